@@ -193,8 +193,9 @@ _PROBLEM, _IV = "endogeneity/09_endogeneity", "endogeneity/10_instruments"
 _GIBBS, _STUDY = "endogeneity/11_gibbs", "endogeneity/12_identification"
 CONTENTS = {
     "Section 2": ("The data and the A-level equation", _PROBLEM),
-    "Section 3": ("The GCSE equation, and the instrumental-variable procedure", _IV),
-    "Table 1": ("Estimates without instruments, with them and from BUGS", _IV),
+    "Section 3.1": ("The GCSE equation, and endogeneity", _PROBLEM),
+    "Section 3.2": ("The instrumental-variable procedure", _IV),
+    "Table 1": ("Estimates without instruments, with them and (in chapter 11) from BUGS", _IV),
     "Section 4": ("The Bayesian model, its priors and its schedule", _GIBBS),
     "Figure 1": ("The directed graph", _GIBBS),
     "Figure 2": ("A trace plot", _GIBBS),
@@ -218,8 +219,8 @@ REASONS = [
     ledger.Reason("Table 1", _UNIDENTIFIED, _GIBBS, columns=["BUGS"]),
     ledger.Reason(
         "Table 1",
-        "Our standard error is smaller. The real data and the authors' macro are not available, "
-        "and ours treats the coefficients as known when it estimates the variances.",
+        "Two of our standard errors are smaller, and we have not found why. The real data and "
+        "the authors' macro are not available.",
         _IV,
     ),
     ledger.Reason("Table 2", _OTHER_EQUATION, _STUDY, _VARIANCES, ["BUGS"]),
