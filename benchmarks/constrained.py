@@ -12,7 +12,7 @@ from benchmarks.harness import Case
 from vatools.constrained import parse_constraints
 from vatools.papers import ahammed_bhattacharya as paper
 from vatools.scaled.estimation import scoring
-from vatools.scaled.moments import summarise
+from vatools.scaled.statistics import summarise
 
 
 def together(scores: np.ndarray) -> np.ndarray:

@@ -8,7 +8,8 @@ from scipy.optimize import minimize_scalar
 
 import vatools as va
 from tests.dense import random_problem
-from vatools.multilevel import estimate, predict_effects, scoring, summarise
+from vatools import scoring
+from vatools.multilevel import estimate, predict_effects, summarise
 from vatools.multilevel.bootstrap import simulate
 
 SHAPES = [

@@ -1,10 +1,10 @@
 import numpy as np
 from numpy.testing import assert_allclose
 
-from vatools.multilevel import scoring as climbing
+from vatools import scoring as climbing
 from vatools.papers import ahammed_bhattacharya as paper
 from vatools.scaled.estimation import scoring
-from vatools.scaled.moments import summarise
+from vatools.scaled.statistics import summarise
 
 
 def draw(n, size, beta=(0, 0, 0)):

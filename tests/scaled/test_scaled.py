@@ -83,7 +83,7 @@ def test_standard_errors_invert_the_dense_information(pooled):
     if pooled:
         frame["z"] = frame["test"]
     fit = va.fit_scaled(FORMULA, frame, "test")
-    assert (len(fit.moments.layout.split_kind) < frame["unit"].nunique()) == pooled
+    assert (len(fit.statistics.layout.split_kind) < frame["unit"].nunique()) == pooled
     values = everything(fit)
     assert fit.llf == pytest.approx(dense_llf(frame, values), abs=1e-8)
     pd.testing.assert_series_equal(

@@ -8,7 +8,7 @@ import pandas as pd
 
 from vatools.design import Design, Equation, build_design
 from vatools.errors import ConvergenceError, DataError, examples
-from vatools.multilevel.igls import Estimates, estimate
+from vatools.multilevel.estimation import Estimates, estimate
 from vatools.multilevel.statistics import Statistics, summarise
 
 

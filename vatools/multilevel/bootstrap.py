@@ -13,7 +13,7 @@ from vatools.constrained.testing import Refit
 from vatools.design import Design
 from vatools.display import Report, Summary
 from vatools.multilevel.effects import reflate
-from vatools.multilevel.igls import Estimates, estimate
+from vatools.multilevel.estimation import Estimates, estimate
 from vatools.multilevel.prediction import expected_scores
 from vatools.multilevel.statistics import Statistics, summarise
 from vatools.multilevel.variances import derive

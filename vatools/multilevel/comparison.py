@@ -11,8 +11,8 @@ from vatools.constrained.chibar import chibar_tail
 from vatools.display import HypothesisTest
 from vatools.errors import DataError, examples, unknown
 from vatools.multilevel.likelihood import Likelihood
-from vatools.multilevel.scoring import project
 from vatools.multilevel.variances import delta_method
+from vatools.scoring import project
 from vatools.simulation import Seed
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ import pandas as pd
 from vatools.algebra import cholesky
 from vatools.design import Design
 from vatools.errors import DataError
-from vatools.multilevel.igls import Estimates
+from vatools.multilevel.estimation import Estimates
 from vatools.multilevel.likelihood import Likelihood
 from vatools.multilevel.statistics import Statistics
 

@@ -15,8 +15,8 @@ from typing import NamedTuple
 import numpy as np
 
 from vatools.algebra import unit_matrices
-from vatools.multilevel.scoring import State
 from vatools.multilevel.statistics import Statistics
+from vatools.scoring import State
 
 #: Maps unrestricted (replicates, p) coefficients and their covariance to restricted ones.
 Restriction = Callable[[np.ndarray, np.ndarray], np.ndarray]

@@ -9,7 +9,7 @@ from vatools.constrained.parsing import ConstraintsLike, parse_constraints
 from vatools.design import Design, build_design
 from vatools.errors import ConvergenceError, DataError, examples
 from vatools.multilevel.bootstrap import refit
-from vatools.multilevel.igls import Estimates
+from vatools.multilevel.estimation import Estimates
 from vatools.multilevel.result import Fit
 from vatools.multilevel.statistics import summarise
 

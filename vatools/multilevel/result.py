@@ -17,7 +17,7 @@ from vatools.errors import ConvergenceError
 from vatools.multilevel.bootstrap import Bootstrap, refit, refit_simulated, resample
 from vatools.multilevel.comparison import wald_equality
 from vatools.multilevel.effects import effects_table, predict_effects
-from vatools.multilevel.igls import Estimates
+from vatools.multilevel.estimation import Estimates
 from vatools.multilevel.prediction import by_outcome, expected_scores, new_scores
 from vatools.multilevel.statistics import Statistics
 from vatools.multilevel.variances import variance_intervals

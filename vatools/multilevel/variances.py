@@ -8,7 +8,7 @@ from scipy.special import chdtri, ndtri
 from vatools.algebra import correlation
 from vatools.coefficients import tail_areas
 from vatools.design import Design
-from vatools.multilevel.igls import Estimates, users_covariances
+from vatools.multilevel.estimation import Estimates, users_covariances
 from vatools.multilevel.likelihood import Likelihood
 from vatools.multilevel.statistics import Statistics
 

@@ -14,7 +14,7 @@ from vatools.constrained.testing import likelihood_ratio
 from vatools.papers import ledger
 from vatools.scaled import ScaledFit, fit_scaled
 from vatools.scaled.estimation import Estimates, scoring
-from vatools.scaled.moments import Layout, summarise
+from vatools.scaled.statistics import Layout, summarise
 
 PAPER = "ahammed_bhattacharya"
 REPLICATES = 3000
@@ -44,10 +44,10 @@ def _parameters(fit: Estimates) -> np.ndarray:
 
 def _batch(n: int, beta: np.ndarray, rng: np.random.Generator, size: int) -> dict[str, np.ndarray]:
     design = layout(n)
-    moments = summarise(design, design.draw(beta, SCALE_VARIANCES, UNIT_COV, rng, size))
-    free = scoring(moments, parse_constraints(None, POSITIVE.names))
-    constrained = scoring(moments, POSITIVE, free.theta)
-    null = scoring(moments, POSITIVE.null(), constrained.theta)
+    stats = summarise(design, design.draw(beta, SCALE_VARIANCES, UNIT_COV, rng, size))
+    free = scoring(stats, parse_constraints(None, POSITIVE.names))
+    constrained = scoring(stats, POSITIVE, free.theta)
+    null = scoring(stats, POSITIVE.null(), constrained.theta)
     ratios = np.column_stack([likelihood_ratio(fit, null) for fit in (free, constrained)])
     weights = mixture_weights(null.beta_cov[:, 1:, 1:])
     pvalues = [chibar_tail(ratios[:, 0], [0, 0, 1]), chibar_tail(ratios[:, 1], weights)]

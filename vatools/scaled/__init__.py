@@ -1,7 +1,7 @@
 """Ahammed and Bhattacharya's scaled mixed model.
 
-``moments`` reduces the data, ``estimation`` climbs their ``likelihood``, and ``result``
-labels the maximum.
+``model`` holds ``va.fit_scaled``. As in ``multilevel``, it reduces the data to ``statistics``,
+``estimation`` climbs their ``likelihood``, and ``result`` labels the maximum.
 """
 
 from vatools.scaled.model import fit_scaled

@@ -7,9 +7,9 @@ import numpy as np
 from vatools.algebra import unit_matrices
 from vatools.constrained.constraints import Constraints
 from vatools.constrained.parsing import parse_constraints
-from vatools.multilevel.scoring import State, maximise
 from vatools.scaled.likelihood import evaluate
-from vatools.scaled.moments import Layout, Moments, summarise
+from vatools.scaled.statistics import Layout, Statistics, summarise
+from vatools.scoring import State, maximise
 
 #: ECME stops when a scoring step promises to add less than this to the log-likelihood.
 ECME_TOLERANCE, ECME_ITERATIONS = 1e-9, 5000
@@ -42,10 +42,10 @@ class Estimates(NamedTuple):
 def identified(layout: Layout) -> bool:
     """Say whether the information is of full rank, at parameters of no special kind."""
     rng, p, q = np.random.default_rng(0), layout.x.shape[1], layout.z.shape[1]
-    moments = summarise(layout, rng.normal(size=(1, len(layout.x))))
+    stats = summarise(layout, rng.normal(size=(1, len(layout.x))))
     theta = np.append(np.eye(q)[np.tril_indices(q)] / q, np.zeros(len(layout.counts)))
     free = parse_constraints(None, [""] * p)
-    joint = evaluate(moments, theta[None], free, rng.normal(size=(1, p)))["joint"][0]
+    joint = evaluate(stats, theta[None], free, rng.normal(size=(1, p)))["joint"][0]
     return bool(_definite(joint, 1e-10) and joint.diagonal().min() > 1e-14 * joint.max())
 
 
@@ -55,13 +55,13 @@ def _definite(information: np.ndarray, least: float) -> np.ndarray:
     return np.linalg.eigvalsh(unitless)[..., 0] > least
 
 
-def starting_values(moments: Moments) -> np.ndarray:
+def starting_values(stats: Statistics) -> np.ndarray:
     """Fit the scales with D = 0, then hand half of each variance to the random effects.
 
     That first fit is concave in tau = 1 / sigma, so Newton's method finds it quickly.
     """
-    counts, (size, p, _) = moments.layout.counts, moments.fitted.shape
-    yy, q = moments.ww[:, p:, p:], moments.layout.z.shape[1]
+    counts, (size, p, _) = stats.layout.counts, stats.fitted.shape
+    yy, q = stats.ww[:, p:, p:], stats.layout.z.shape[1]
     tau = np.sqrt(counts / yy.diagonal(0, 1, 2).clip(1e-100))
     for _ in range(20):
         scaled = yy * tau[:, None] * tau[..., None]
@@ -75,27 +75,27 @@ def starting_values(moments: Moments) -> np.ndarray:
 
 @np.errstate(invalid="ignore")  # A replicate with no maximum is reported in ``converged``.
 def scoring(
-    moments: Moments, constraints: Constraints, start: np.ndarray | None = None
+    stats: Statistics, constraints: Constraints, start: np.ndarray | None = None
 ) -> Estimates:
     """Maximise over D and the scales together, for every replicate at once."""
     state = maximise(
-        lambda theta, active: evaluate(moments.take(active), theta, constraints),
-        starting_values(moments) if start is None else start,
-        moments.layout.z.shape[1],
+        lambda theta, active: evaluate(stats.take(active), theta, constraints),
+        starting_values(stats) if start is None else start,
+        stats.layout.z.shape[1],
     )
-    return _estimates(moments, constraints, state)
+    return _estimates(stats, constraints, state)
 
 
-def ecme(moments: Moments, constraints: Constraints) -> Estimates:
+def ecme(stats: Statistics, constraints: Constraints) -> Estimates:
     """Run the algorithm of Ahammed and Bhattacharya's Section 3 on one data set.
 
     Two safeguards are added. The Fisher step is halved until the variances are positive
     and the likelihood has not fallen. And small steps do not count as convergence, since
     a slow EM algorithm takes them far from the maximum: the score must vanish.
     """
-    layout, m, q = moments.layout, len(moments.layout.counts), moments.layout.z.shape[1]
-    theta = starting_values(moments)
-    state = evaluate(moments, theta, constraints)
+    layout, m, q = stats.layout, len(stats.layout.counts), stats.layout.z.shape[1]
+    theta = starting_values(stats)
+    state = evaluate(stats, theta, constraints)
     trace, converged = [state["llf"][0]], False
     while not converged and len(trace) <= ECME_ITERATIONS:
         # E-step and first CM step: the mean of E(b b' | y) is D + 2 D (dl/dD) D / J.
@@ -103,14 +103,14 @@ def ecme(moments: Moments, constraints: Constraints) -> Estimates:
         cov += 2 * cov @ state["by_cov"][0] @ cov / len(layout.kind)
         theta[0, :-m] = cov[np.tril_indices(q)]
         # Second CM step: beta, by the quadratic programme of Equation 3.2.
-        before = evaluate(moments, theta, constraints)
+        before = evaluate(stats, theta, constraints)
         # Third CM step: Equation 3.3, as a proportional change in each sigma squared.
         change = 2 * np.linalg.solve(before["joint"][0, -m:, -m:], before["score"][0, -m:])
         state = before
         for share in 0.5 ** np.arange(30):
             if (share * change > -1).all():
                 trial = theta + np.pad(np.log1p(share * change) / 2, (theta.shape[1] - m, 0))
-                after = evaluate(moments, trial, constraints, before["beta"])
+                after = evaluate(stats, trial, constraints, before["beta"])
                 if after["llf"] >= before["llf"]:
                     theta, state = trial, after
                     break
@@ -118,12 +118,12 @@ def ecme(moments: Moments, constraints: Constraints) -> Estimates:
         promise = before["score"][0] @ np.linalg.solve(before["information"][0], before["score"][0])
         converged = promise / 2 < ECME_TOLERANCE + 1e-13 * abs(trace[-1])
     state |= {"theta": theta, "converged": np.array([converged]), "boundary": np.array([False])}
-    return _estimates(moments, constraints, state)._replace(trace=np.array(trace))
+    return _estimates(stats, constraints, state)._replace(trace=np.array(trace))
 
 
-def _estimates(moments: Moments, constraints: Constraints, state: State) -> Estimates:
+def _estimates(stats: Statistics, constraints: Constraints, state: State) -> Estimates:
     """Undo the layout's rotations, and go from log sigma to sigma squared."""
-    layout, (_, p, m) = moments.layout, moments.fitted.shape
+    layout, (_, p, m) = stats.layout, stats.fitted.shape
     x_back, z_back = np.linalg.inv(layout.x_root), np.linalg.inv(layout.z_root)
     units = z_back @ unit_matrices(len(z_back)) @ z_back.T
     variances = np.exp(2 * state["theta"][:, -m:].clip(-150, 150))

@@ -11,12 +11,12 @@ import numpy as np
 
 from vatools.algebra import unit_matrices
 from vatools.constrained.constraints import Constraints
-from vatools.multilevel.scoring import State
-from vatools.scaled.moments import Moments
+from vatools.scaled.statistics import Statistics
+from vatools.scoring import State
 
 
 def evaluate(
-    moments: Moments, theta: np.ndarray, constraints: Constraints, beta: np.ndarray | None = None
+    stats: Statistics, theta: np.ndarray, constraints: Constraints, beta: np.ndarray | None = None
 ) -> State:
     """Return the log-likelihood, and its score and information in ``theta``.
 
@@ -24,7 +24,7 @@ def evaluate(
     and ``information`` allows for its moving with ``theta``. ``joint`` is the expected
     information for beta and theta together.
     """
-    layout, (size, p, m) = moments.layout, moments.fitted.shape
+    layout, (size, p, m) = stats.layout, stats.fitted.shape
     q, gram = layout.z.shape[1], layout.zz.sum(axis=1)
     units = unit_matrices(q)
     cov, tau = np.tensordot(theta[:, :-m], units, 1), np.exp(-theta[:, -m:].clip(-150, 150))
@@ -34,23 +34,23 @@ def evaluate(
     inflate = np.eye(q) + gram @ cov[:, None]
     deflate = np.linalg.inv(inflate)
     posterior, zvz = cov[:, None] @ deflate, deflate @ gram
-    zvw = deflate[:, moments.kind] @ moments.zw
-    wvw = moments.ww - _stack(moments.zw).mT @ _stack(cov[:, None] @ zvw)
+    zvw = deflate[:, stats.kind] @ stats.zw
+    wvw = stats.ww - _stack(stats.zw).mT @ _stack(cov[:, None] @ zvw)
 
     gls_cov = given = np.linalg.inv(wvw[:, :p, :p])
     if beta is None:
-        gls = np.matvec(gls_cov @ wvw[:, :p, p:] + moments.fitted, tau)
+        gls = np.matvec(gls_cov @ wvw[:, :p, p:] + stats.fitted, tau)
         rotated = replace(constraints, matrix=constraints.matrix @ np.linalg.inv(layout.x_root))
         beta, binding = rotated.solve(gls, gls_cov)
         given = rotated.covariance(gls_cov, binding)
-    mix = np.concatenate([np.matvec(moments.fitted, tau) - beta, tau], axis=1)
+    mix = np.concatenate([np.matvec(stats.fitted, tau) - beta, tau], axis=1)
     wvr, zvr = np.matvec(wvw, mix), np.matvec(_stack(zvw), mix).reshape(size, -1, q)
     llf = np.log(tau / np.sqrt(2 * np.pi)) @ layout.counts - np.vecdot(mix, wvr) / 2
     llf -= np.linalg.slogdet(inflate)[1] @ layout.kind_size / 2
 
     by_cov = (zvr.mT @ zvr - np.tensordot(zvz, layout.kind_size, (1, 0))) / 2
-    by_scale = tau * (wvr[:, p:] + np.vecmat(wvr[:, :p], moments.fitted)) - layout.counts
-    joint = _information(moments, beta, cov, deflate, posterior, zvz, wvw[:, :p, :p])
+    by_scale = tau * (wvr[:, p:] + np.vecmat(wvr[:, :p], stats.fitted)) - layout.counts
+    joint = _information(stats, beta, cov, deflate, posterior, zvz, wvw[:, :p, :p])
     return {
         "llf": np.where(runaway, -np.inf, llf),
         "score": np.concatenate([np.tensordot(by_cov, units, ((1, 2), (1, 2))), by_scale], axis=1),
@@ -67,7 +67,7 @@ def _stack(sums: np.ndarray) -> np.ndarray:
 
 
 def _information(
-    moments: Moments,
+    stats: Statistics,
     beta: np.ndarray,
     cov: np.ndarray,
     deflate: np.ndarray,
@@ -80,7 +80,7 @@ def _information(
     A scale moves both the mean and the covariance, so beta is not orthogonal to it. With
     E picking out outcome k, log sigma_k has dmean = E X beta and dV = E V + V E.
     """
-    layout, (size, p, m), q = moments.layout, moments.fitted.shape, cov.shape[-1]
+    layout, (size, p, m), q = stats.layout, stats.fitted.shape, cov.shape[-1]
     units, weight = unit_matrices(q), layout.kind_size[:, None, None]
     zmean = np.tensordot(beta, layout.zx_split, (1, 3))
     shrunk = _stack(posterior[:, layout.split_kind] @ zmean)

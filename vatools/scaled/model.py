@@ -7,8 +7,8 @@ from vatools.constrained.parsing import ConstraintsLike, parse_constraints
 from vatools.design import Design, build_design
 from vatools.errors import ConvergenceError, DataError, examples, unknown
 from vatools.scaled.estimation import ecme, identified, scoring
-from vatools.scaled.moments import Layout, Moments, summarise
 from vatools.scaled.result import ScaledFit
+from vatools.scaled.statistics import Layout, Statistics, summarise
 
 METHODS = {"scoring": scoring, "ecme": ecme}
 MAX_OUTCOMES = 50
@@ -60,10 +60,10 @@ def fit_scaled(
         )
     design = build_design(formula, data, labels=[outcome])
     rules = parse_constraints(constraints, design.coefficients)
-    moments = _checked_moments(design, outcome)
-    estimates = METHODS[method](moments, rules)
+    stats = _checked_statistics(design, outcome)
+    estimates = METHODS[method](stats, rules)
     if estimates.converged[0]:
-        return ScaledFit(design, moments, estimates, rules)
+        return ScaledFit(design, stats, estimates, rules)
     if method == "ecme":
         raise ConvergenceError(
             "ECME stopped short of a maximum. It crawls when D is nearly singular or the scores "
@@ -76,7 +76,7 @@ def fit_scaled(
     )
 
 
-def _checked_moments(design: Design, outcome: str) -> Moments:
+def _checked_statistics(design: Design, outcome: str) -> Statistics:
     labels, y = design.labels[outcome], design.y()
     if not design.effects:
         raise DataError("The formula needs a random term that names the unit, as in (1 | pupil).")

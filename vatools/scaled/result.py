@@ -12,7 +12,7 @@ from vatools.constrained.testing import Refit, Simulate
 from vatools.design import Design
 from vatools.display import Summary
 from vatools.scaled.estimation import Estimates, scoring
-from vatools.scaled.moments import Layout, Moments, summarise
+from vatools.scaled.statistics import Layout, Statistics, summarise
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -20,7 +20,7 @@ class ScaledFit(LikelihoodFit):
     """The result of ``va.fit_scaled``. Its ``params`` are in error standard deviations."""
 
     design: Design
-    moments: Moments
+    statistics: Statistics
     estimates: Estimates
     constraints: Constraints
 
@@ -49,7 +49,7 @@ class ScaledFit(LikelihoodFit):
     @property
     def fittedvalues(self) -> pd.Series:
         """The expected marks of the rows used, sigma_k x' beta, with no random effects."""
-        scales = np.sqrt(self.estimates.scale_variances[0])[self.moments.layout.outcome]
+        scales = np.sqrt(self.estimates.scale_variances[0])[self.statistics.layout.outcome]
         marks = scales * (self.design.x() @ self.estimates.beta[0])
         return pd.Series(marks, self.design.index[self.design.rows])
 
@@ -86,7 +86,7 @@ class ScaledFit(LikelihoodFit):
         return self._summary("Scaled mixed model, by maximum likelihood", tables, notes)
 
     def _refits(self) -> tuple[Refit, Simulate]:
-        return partial(scoring, self.moments), partial(_simulate, self.moments.layout)
+        return partial(scoring, self.statistics), partial(_simulate, self.statistics.layout)
 
     def _joint_cov(self) -> np.ndarray:
         return self.constraints.covariance(self.estimates.joint_cov[0])

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from vatools.multilevel.likelihood import Likelihood, Restriction
-from vatools.multilevel.scoring import State, maximise
 from vatools.multilevel.statistics import Basis, Statistics
+from vatools.scoring import State, maximise
 
 # The likelihood can have several peaks if there are few schools for each school effect, or if
 # large and small schools call for different variances, which shows as heavy tails.

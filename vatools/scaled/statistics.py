@@ -70,7 +70,7 @@ class Layout:
         return standard * np.sqrt(variances)[self.outcome]
 
 
-class Moments(NamedTuple):
+class Statistics(NamedTuple):
     """Products of W = [X, Y], where Y puts each outcome's scores in a column of its own.
 
     The residuals y / sigma - X beta are W times a vector, so the likelihood depends on
@@ -84,12 +84,12 @@ class Moments(NamedTuple):
     zw: np.ndarray  # (R, pooled units, q, p + m)
     kind: np.ndarray  # (pooled units,)
 
-    def take(self, chosen: np.ndarray) -> "Moments":
+    def take(self, chosen: np.ndarray) -> "Statistics":
         """Keep some of the replicates."""
         return self._replace(fitted=self.fitted[chosen], ww=self.ww[chosen], zw=self.zw[chosen])
 
 
-def summarise(layout: Layout, y: np.ndarray) -> Moments:
+def summarise(layout: Layout, y: np.ndarray) -> Statistics:
     """Read (R, N) scores once. No iteration looks at them again."""
     (size, n), p, m = y.shape, layout.x.shape[1], len(layout.counts)
     wide = y[:, None, :] * (layout.outcome == np.arange(m)[:, None])
@@ -100,4 +100,4 @@ def summarise(layout: Layout, y: np.ndarray) -> Moments:
     zy = np.moveaxis(layout.by_unit(y.T), -1, 0)
     zy = zy - (layout.zx.reshape(-1, p) @ fitted.mT).reshape(zy.shape)
     zw = np.concatenate([np.broadcast_to(layout.zx, (size, *layout.zx.shape)), zy], axis=-1)
-    return Moments(layout, fitted.mT, ww, *layout.pool(zw))
+    return Statistics(layout, fitted.mT, ww, *layout.pool(zw))
