@@ -3,6 +3,24 @@
 from functools import cache
 
 import numpy as np
+from numpy.typing import ArrayLike
+
+from vatools.errors import DataError
+
+
+def checked_cov(cov: ArrayLike, name: str, definite: bool = False) -> np.ndarray:
+    """Refuse a user's matrix that is no covariance matrix or, if ``definite``, is singular."""
+    matrix = np.array(cov, float, ndmin=2 * definite)
+    if matrix.ndim != 2 or matrix.shape != matrix.T.shape or not np.isfinite(matrix).all():
+        raise DataError(f"{name} must be a square matrix of finite numbers.")
+    scale = np.sqrt(np.maximum(np.abs(np.diag(matrix)), 1e-100))
+    unit = matrix / scale / scale[:, None]
+    least = np.linalg.eigvalsh(unit).min(initial=1)
+    if not np.allclose(unit, unit.T, atol=1e-6) or least < -1e-9:
+        raise DataError(f"{name} is not symmetric, or has impossible variances or correlations.")
+    if definite and least < 1e-12:
+        raise DataError(f"{name} is singular: one of its rows depends on the others. Remove it.")
+    return (matrix + matrix.T) / 2
 
 
 def correlation(cov: np.ndarray) -> np.ndarray:
@@ -26,6 +44,13 @@ def cholesky(cov: np.ndarray) -> np.ndarray:
         root[..., k:, k] = left[..., k:, k] / np.sqrt(pivot)
         left -= root[..., k, None] * root[..., None, :, k]
     return root
+
+
+def inverse_cholesky(cov: np.ndarray) -> np.ndarray:
+    """The inverse of ``cholesky(cov)``, in which a direction with no spread is left as it is."""
+    root = cholesky(cov)
+    flat = np.diagonal(root, axis1=-2, axis2=-1) == 0
+    return np.linalg.inv(root + np.eye(root.shape[-1]) * flat[..., None])
 
 
 @cache

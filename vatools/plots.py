@@ -17,7 +17,6 @@ from vatools.design.columns import match
 from vatools.errors import DataError, examples, unknown
 from vatools.league.table import BANDS, choose_equations, league_table
 from vatools.multilevel import Fit
-from vatools.multilevel.prediction import expected_scores
 
 #: Okabe and Ito's colour-blind-safe hues in the order lines take them, then three neutrals.
 COLOURS = MappingProxyType(
@@ -129,8 +128,9 @@ def funnel(
     k = _one(fit, outcome)[0]
     design, listed = fit.design, np.flatnonzero(fit.design.sizes[k])
     marked, pupils = _find(design.schools[listed], highlight), design.sizes[k, listed]
-    residuals = design.y(k) - expected_scores(design, fit.estimates.beta[0])[k]
-    mean = np.bincount(design.school, np.nan_to_num(residuals))[listed] / pupils
+    equation = design.equations[k]
+    beta = fit.params[[design.qualify(equation, term) for term in equation.coefficients]]
+    mean = design.school_means(k, (equation.y, *equation.x)) @ np.append(1, -beta)
     sd = np.sqrt(fit.estimates.pupil_cov[0, k, k])
 
     ax = ax or plt.subplots()[1]

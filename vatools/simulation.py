@@ -6,6 +6,8 @@ from concurrent.futures import Executor
 
 import numpy as np
 
+from vatools.errors import DataError
+
 Seed = int | np.random.Generator | None
 
 #: The share of the book's replicate counts to run. Lower it on a slow machine.
@@ -37,7 +39,7 @@ def run(
     0.2
     """
     if replicates < 1:
-        raise ValueError(f"A simulation needs at least one replicate, not {replicates}.")
+        raise DataError(f"A simulation needs at least one replicate, not {replicates}.")
     sizes = [min(chunk, replicates - done) for done in range(0, replicates, chunk)]
     streams = np.random.default_rng(seed).spawn(len(sizes))
     batches = list((executor.map if executor else map)(task, streams, sizes))

@@ -55,6 +55,8 @@ def test_each_step_matches_dense_algebra(pupils):
     minus = lambda p: np.linalg.slogdet(v(p))[1] + left @ np.linalg.solve(v(p), left)
     best = optimize.minimize(minus, [0.5, 0.5], bounds=[(0.01, 5)] * 2, tol=1e-12).x
     assert_allclose(fit.variance_table()["estimate"].iloc[:2], best, rtol=1e-4)
+    levels = [fit.school_cov.iloc[0, 0], fit.pupil_cov.iloc[0, 0], fit.icc]
+    assert_allclose(levels, [*best, best[0] / best.sum()], rtol=1e-4)
     bread = np.linalg.inv(h.T @ x) @ h.T
     assert_allclose(fit.cov_params(), bread @ v(best) @ bread.T, rtol=1e-3, atol=1e-7)
     weighted = pd.Series(np.linalg.solve(v(best), left)).groupby(pupils["school"]).sum()
@@ -81,7 +83,8 @@ def test_anderson_rubin_keeps_its_size_in_few_unequal_schools(between, count):
     rejected = []
     for _ in range(1000):
         regressors = np.column_stack([np.ones(len(school)), draw(between, count)])
-        rejected.append(Exclusion.of(draw(0.3, 2), regressors, count, school).at(0.0)[2] < 0.05)
+        test = Exclusion.of(draw(0.3, 2), regressors, count, np.eye(10)[:, school], np.array(SIZES))
+        rejected.append(test.at(0.0)[2] < 0.05)
     cautious = between > 0 and count > 1  # see the note on Exclusion
     assert (0.01 if cautious else 0.03) < np.mean(rejected) < 0.07
 
@@ -125,6 +128,14 @@ def test_units_origins_and_order_do_not_matter(pupils):
     one, other = (va.fit_iv(sf.OUTCOME, sf.INSTRUMENTED, data) for data in (pupils, moved))
     tables = [fit.coefficient_table().loc["gcse"] for fit in (one, other)]
     assert_allclose(tables[0] * [1e6, 1e6, 1e6, 1e6, 1], tables[1], rtol=1e-5)
+
+
+def test_a_recoded_covariate_in_the_first_stage_changes_nothing(pupils):
+    recoded = sf.INSTRUMENTED.replace("age + girl", "I(12 * age + 3) + I(1 - girl)")
+    one, other = (va.fit_iv(sf.OUTCOME, first, pupils) for first in (sf.INSTRUMENTED, recoded))
+    assert recoded != sf.INSTRUMENTED
+    assert_allclose(one.coefficient_table(), other.coefficient_table(), rtol=1e-6)
+    assert_allclose(one.endogeneity.statistic, other.endogeneity.statistic, rtol=1e-6)
 
 
 def test_a_nearly_perfect_instrument_has_a_narrow_set_about_the_estimate():

@@ -132,6 +132,16 @@ def test_draws_are_labelled_seeded_and_cannot_be_changed():
     assert posterior.params.ne(0).all()
 
 
+def test_the_variance_table_is_laid_out_as_a_joint_fits():
+    posterior = sample()
+    joint = va.fit(["alevel ~ age + (1 | school)", "gcse ~ age + (1 | school)"], SMALL)
+    table, draws = posterior.variance_table(0.2), posterior.draws["school var(gcse)"].to_numpy()
+    assert table.columns.equals(joint.variance_table().columns)
+    assert table.index.equals(joint.variance_table().index[:8])
+    expected = [draws.mean(), draws.std(ddof=1), *np.quantile(draws, [0.1, 0.9])]
+    assert_allclose(table.loc["school var(gcse)"], expected)
+
+
 def test_one_chain_is_judged_by_its_halves():
     assert sample(chains=1, draws=1001).converged
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from vatools.algebra import correlation
+from vatools.algebra import checked_cov, correlation
 from vatools.errors import DataError, unknown
 
 KINDS = {"ml": "ML", "eb": "EB", "reflated": "reflated"}
@@ -97,18 +97,6 @@ def correction_factor(
     if len(school) != 2 or not school.all():
         raise DataError("The correction needs the school variances of two cohorts, both above 0.")
     return float(1 / expected_corr(school, pupil, sizes, model="separate", kind=kind)[0, 1])
-
-
-def checked_cov(cov: ArrayLike, name: str) -> np.ndarray:
-    """Refuse a matrix that is no covariance matrix."""
-    matrix = np.array(cov, float)
-    if matrix.ndim != 2 or matrix.shape != matrix.T.shape or not np.isfinite(matrix).all():
-        raise DataError(f"{name} must be a square matrix of finite numbers.")
-    scale = np.sqrt(np.maximum(np.abs(np.diag(matrix)), 1e-100))
-    unit = matrix / scale / scale[:, None]
-    if not np.allclose(unit, unit.T) or np.linalg.eigvalsh(unit)[0] < -1e-9:
-        raise DataError(f"{name} is not symmetric, or has impossible variances or correlations.")
-    return matrix
 
 
 def _noise(pupil: np.ndarray, sizes: ArrayLike, outcomes: int) -> np.ndarray:

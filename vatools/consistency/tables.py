@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from vatools.algebra import correlation
-from vatools.consistency.closed_forms import KINDS, MODELS, checked_cov, expected_cov
+from vatools.algebra import checked_cov, correlation
+from vatools.consistency.closed_forms import KINDS, MODELS, expected_cov
 from vatools.display import Report, Summary
 from vatools.errors import DataError
 from vatools.multilevel import Fit, fit

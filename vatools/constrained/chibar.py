@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import optimize, special
 
-from vatools.algebra import correlation
+from vatools.algebra import checked_cov, correlation
 from vatools.constrained.constraints import complementary
 from vatools.errors import DataError
 from vatools.simulation import Seed, run
@@ -35,8 +35,9 @@ def chibar_weights(cov: ArrayLike, *, draws: int = 100_000, seed: Seed = 0) -> p
     >>> chibar_weights([[1, 0.5], [0.5, 1]]).round(4).tolist()
     [0.1667, 0.5, 0.3333]
     """
-    corr = _checked(cov)
-    q = len(corr)
+    if (q := len(np.atleast_2d(cov))) > MOST_SIMULATED:
+        raise DataError(f"Weights are available for at most {MOST_SIMULATED} inequalities.")
+    corr = correlation(checked_cov(cov, "The covariance of the constraints", definite=True))
     if q <= 3:
         weights, error, how = mixture_weights(corr), 0.0, "exact"
     elif q <= MOST_INTEGRATED:
@@ -57,22 +58,6 @@ def chibar_weights(cov: ArrayLike, *, draws: int = 100_000, seed: Seed = 0) -> p
     result = pd.Series(weights, pd.RangeIndex(q + 1, name="df"), name=how)
     result.attrs["error"] = float(error)
     return result
-
-
-def _checked(cov: ArrayLike) -> np.ndarray:
-    matrix = np.atleast_2d(np.asarray(cov, dtype=float))
-    if matrix.shape != (len(matrix),) * 2 or not np.isfinite(matrix).all():
-        raise DataError("The covariance must be a square matrix of finite numbers.")
-    if len(matrix) > MOST_SIMULATED:
-        raise DataError(f"Weights are available for at most {MOST_SIMULATED} inequalities.")
-    if (np.diag(matrix) > 0).all():
-        corr = correlation(matrix)
-        if np.allclose(corr, corr.T, atol=1e-6) and (np.linalg.eigvalsh(corr) > 1e-12).all():
-            return (corr + corr.T) / 2
-    raise DataError(
-        "The covariance must be symmetric and positive definite. If it is singular, "
-        "one constraint depends on the others: remove it."
-    )
 
 
 def mixture_weights(cov: np.ndarray, nodes: int = 24) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from concurrent.futures import Executor
-from typing import Any
 
 import pandas as pd
 
@@ -10,7 +9,6 @@ from vatools.coefficients import Coefficients
 from vatools.constrained.constraints import Constraints
 from vatools.constrained.parsing import ConstraintsLike
 from vatools.constrained.testing import ConstrainedTest, Refit, Simulate, constrained_test
-from vatools.design import Design
 from vatools.display import Summary
 from vatools.simulation import Seed
 
@@ -18,14 +16,7 @@ from vatools.simulation import Seed
 class LikelihoodFit(Coefficients):
     """A result whose ``estimates`` hold one replicate's beta, beta_cov, llf and boundary."""
 
-    design: Design
-    estimates: Any
     constraints: Constraints
-
-    @property
-    def params(self) -> pd.Series:
-        """The coefficients, beta."""
-        return pd.Series(self.estimates.beta[0], self.design.coefficients)
 
     @property
     def llf(self) -> float:
@@ -41,11 +32,6 @@ class LikelihoodFit(Coefficients):
     def aic(self) -> float:
         """Akaike's information criterion, -2 llf + 2 n_parameters."""
         return 2 * (self.n_parameters - self.llf)
-
-    @property
-    def nobs(self) -> int:
-        """The number of rows used."""
-        return len(self.design.rows)
 
     @property
     def boundary(self) -> bool:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from vatools.algebra import cholesky
 from vatools.design.layout import Design
 from vatools.errors import DataError, examples
 
@@ -43,31 +44,39 @@ def _absorbs(design: Design, k: int) -> bool:
     return bool(np.abs(levels - basis @ (basis.T @ levels)).max() < 1e-8)
 
 
-def _check_rank(design: Design, k: int, columns: tuple[int, ...], where: str) -> None:
-    """Regress each column on those before it, and refuse one that has nothing left over."""
-    if columns in ((), (0,)):
-        return
+def unitless_products(design: Design, k: int, columns: tuple[int, ...]) -> np.ndarray:
+    """The columns' correlations or, if the intercept is not among them, their cosines.
+
+    The squared diagonal of its Cholesky factor is the share of each column that a
+    regression on those before it leaves over.
+    """
     mean, cov = design.moments(k, columns)
-    names = np.array([design.names[column] for column in columns])
-    size = np.diag(cov) + (mean - design.shift[list(columns)]) ** 2
-    constant = (np.diag(cov) <= 1e-12 * size + 1e-26 * mean**2) & (np.array(columns) > 0)
-    if constant.any():
-        outcome = design.equations[k].y in np.array(columns)[constant]
-        advice = "Leave it out or, if it is a rare category, merge it with another."
-        advice = "An outcome must vary." if outcome else advice
-        raise DataError(f"{examples(names[constant])} is constant{where}. {advice}")
     if 0 in columns:  # with an intercept, the means take no part
         cov[columns.index(0), columns.index(0)] = 1
     else:
-        cov = cov + mean * mean[:, None]
-    scale = np.sqrt(np.diag(cov))
-    corr = cov / scale / scale[:, None]
-    left = corr.copy()
-    for i, name in enumerate(names.tolist()):
-        if left[i, i] < 1e-11:
-            involved = names[:i][np.abs(np.linalg.solve(corr[:i, :i], corr[:i, i])) > 1e-5]
-            raise DataError(
-                f"{name!r} is collinear with {examples(involved)}{where}: it is an exact "
-                "combination of them. Leave one out."
-            )
-        left -= left[i] * left[i, :, None] / left[i, i]
+        cov += mean * mean[:, None]
+    scale = np.sqrt(cov.diagonal())
+    return cov / scale / scale[:, None]
+
+
+def _check_rank(design: Design, k: int, columns: tuple[int, ...], where: str) -> None:
+    """Refuse a column that is constant, or a combination of those before it."""
+    if columns in ((), (0,)):
+        return
+    (mean, cov), chosen = design.moments(k, columns), np.array(columns)
+    noise = 1e-12 * design.mean_products[k, chosen, chosen] + 1e-26 * mean**2
+    if constant := chosen[(cov.diagonal() <= noise) & (chosen > 0)].tolist():
+        advice = "Leave it out or, if it is a rare category, merge it with another."
+        advice = "An outcome must vary." if design.equations[k].y in constant else advice
+        names = examples(design.names[column] for column in constant)
+        raise DataError(f"{names} is constant{where}. {advice}")
+    corr = unitless_products(design, k, columns)
+    if np.linalg.eigvalsh(corr)[0] > 1e-11:  # then so is every share left over
+        return
+    for i in np.flatnonzero(cholesky(corr).diagonal() ** 2 < 1e-11):
+        involved = chosen[:i][np.abs(np.linalg.solve(corr[:i, :i], corr[:i, i])) > 1e-5]
+        names = examples(design.names[column] for column in involved)
+        raise DataError(
+            f"{design.names[chosen[i]]!r} is collinear with {names}{where}: it is an exact "
+            "combination of them. Leave one out."
+        )

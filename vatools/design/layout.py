@@ -1,8 +1,9 @@
 """The design: every number that a model reads, checked and lined up by pupil."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -65,17 +66,18 @@ class Design:
 
     def y(self, k: int = 0) -> np.ndarray:
         """Equation k's scores, NaN where it is not observed."""
-        return np.where(self.observed[k], self._matrix((self.equations[k].y,))[:, 0], np.nan)
+        return np.where(self.observed[k], self.matrix((self.equations[k].y,))[:, 0], np.nan)
 
     def x(self, k: int = 0) -> np.ndarray:
         """Equation k's (pupils, coefficients) matrix. Only its observed rows mean anything."""
-        return self._matrix(self.equations[k].x)
+        return self.matrix(self.equations[k].x)
 
     def z(self, k: int = 0) -> np.ndarray:
         """Equation k's (pupils, school effects) matrix."""
-        return self._matrix(self.equations[k].z)
+        return self.matrix(self.equations[k].z)
 
-    def _matrix(self, columns: tuple[int, ...]) -> np.ndarray:
+    def matrix(self, columns: tuple[int, ...]) -> np.ndarray:
+        """Some rows of ``values`` as a (pupils, columns) matrix, in the user's units."""
         return self.values[list(columns)].T + self.shift[list(columns)]
 
     def qualify(self, equation: Equation, term: str) -> str:
@@ -119,27 +121,60 @@ class Design:
         products = np.zeros((*values.shape[:-2], len(sets), len(self.names), len(self.names)))
         for start in range(0, len(pattern), 32_768):  # blocks that stay in the processor's cache
             block, codes = values[..., start : start + 32_768], pattern[start : start + 32_768]
+            parts = [block]
             if len(sets) > 1:
                 block = block.take(np.argsort(codes, kind="stable"), axis=-1)
-            ends = np.bincount(codes).cumsum()[:-1] if len(sets) > 1 else 1
-            for s, part in enumerate(np.split(block, ends, axis=-1)):
+                parts = np.split(block, np.bincount(codes).cumsum()[:-1], axis=-1)
+            for s, part in enumerate(parts):
                 products[..., s, :, :] += part @ part.mT
         return products
 
-    def moments(self, k: int, columns: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-        """The means and the covariance matrix of some columns over equation k's pupils."""
-        cross = self.cross[self.patterns[0][:, k]].sum(axis=0)
-        cross, chosen = cross / cross[0, 0], list(columns)
-        mean = cross[0, chosen]
-        return mean + self.shift[chosen], cross[chosen][:, chosen] - mean * mean[:, None]
+    @cached_property
+    def totals(self) -> np.ndarray:
+        """The (patterns, columns, schools) sums of ``values``."""
+        return np.stack([self._counts, *map(self.add_up, self.values[1:])], axis=1, dtype=float)
+
+    def add_up(self, values: np.ndarray | None) -> np.ndarray:
+        """Sum one value for each pupil, or count the pupils, by (pattern, school)."""
+        cells = len(self.patterns[0]) * len(self.schools)
+        return np.bincount(self._cell, values, cells).reshape(-1, len(self.schools))
+
+    @cached_property
+    def _cell(self) -> np.ndarray:
+        sets, pattern = self.patterns
+        return self.school + pattern * np.intp(len(self.schools)) if len(sets) > 1 else self.school
+
+    @cached_property
+    def _counts(self) -> np.ndarray:
+        return self.add_up(None)
 
     @cached_property
     def sizes(self) -> np.ndarray:
         """The (equations, schools) counts of pupils."""
-        sets, pattern = self.patterns
-        count = len(self.schools)
-        cell = self.school if len(sets) == 1 else pattern.astype(np.intp) * count + self.school
-        return sets.T @ np.bincount(cell, minlength=len(sets) * count).reshape(-1, count)
+        return self.patterns[0].T @ self._counts
+
+    def moments(self, k: int, columns: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+        """The means and the covariance matrix of some columns over equation k's pupils."""
+        products, chosen = self.mean_products[k], np.array(columns, int)
+        mean = products[0, chosen]
+        return mean + self.shift[chosen], products[chosen[:, None], chosen] - mean * mean[:, None]
+
+    @cached_property
+    def mean_products(self) -> np.ndarray:
+        """The (equations, columns, columns) means of products of ``values``."""
+        cross = np.einsum("sk,sab->kab", self.patterns[0], self.cross)
+        return cross / np.maximum(cross[:, :1, :1], 1)
+
+    def school_means(self, k: int, columns: tuple[int, ...]) -> np.ndarray:
+        """The (schools, columns) means over equation k's pupils, for the schools that have any."""
+        totals = self.totals[self.patterns[0][:, k]].sum(axis=0)[:, self.sizes[k] > 0]
+        return (totals[list(columns)] / totals[0]).T + self.shift[list(columns)]
+
+    def with_equations(self, *equations: Equation) -> Self:
+        """Put a design's complete pupils under other equations, without reading them again."""
+        other = replace(self, equations=equations, observed=self.observed[: len(equations)])
+        vars(other).update(cross=self.cross, totals=self.totals, _counts=self._counts)
+        return other
 
     def facts(self) -> dict[str, str]:
         """Describe the formulas and the rows used and dropped, for a summary."""

@@ -83,33 +83,31 @@ def sensitivity(
     joint = model.estimate(
         *(replace(e, x=rows, coefficients=names) for e in model.design.equations)
     )
-    estimates, spread = joint.estimates, model.design.y(1).var()
+    spread = model.design.moments(1, (model.design.equations[1].y,))[1].item()
 
-    def slopes(yy: complex, xy: complex, xx: complex) -> np.ndarray:
+    def slopes(school: np.ndarray, pupil: np.ndarray) -> dict[str, np.ndarray]:
+        yy, xy, xx = pupil[:, *np.triu_indices(2)].T
         if kind == "reliability":
-            return xy / (xx - (1 - assumed) * spread)
-        return xy / xx - np.sqrt(yy / xx - (xy / xx) ** 2) * assumed / np.sqrt(1 - assumed**2)
+            found = xy / (xx - (1 - assumed[:, None]) * spread)
+        else:
+            found = xy / xx - np.outer(
+                assumed / np.sqrt(1 - assumed**2), np.sqrt(yy / xx - (xy / xx) ** 2)
+            )
+        return {f"slope {i}": values for i, values in enumerate(found)}
 
-    yy, xy, xx = pupil = estimates.pupil_cov[0][np.triu_indices(2)]
+    yy, xy, xx = joint.estimates.pupil_cov[0][np.triu_indices(2)]
     least = 1 - (xx - xy**2 / yy) / spread  # any lower, and the outcome's variance is negative
     valid = abs(assumed) < 1 if kind == "correlation" else (assumed > least) & (assumed <= 1)
     if not (valid.size and valid.all()):
         limits = "between -1 and 1" if kind == "correlation" else f"above {least:.3f} and at most 1"
         raise DataError(f"For these data each {kind} must be {limits}; got {given!r}.")
 
-    y, x = (equation.name for equation in model.design.equations)
-    labels, _, cov = delta_method(*joint)
-    places = [
-        labels.index(f"pupil {name}") for name in (f"var({y})", f"cov({y}, {x})", f"var({x})")
-    ]
-    gradient = np.transpose([slopes(*nudged).imag for nudged in pupil + 1e-40j * np.eye(3)]) * 1e40
-    weights = np.column_stack([np.ones(len(assumed)), -slopes(*pupil)])
-    table = {
-        "slope": -weights[:, 1],
-        "se": np.sqrt(np.vecdot(gradient @ cov[0][np.ix_(places, places)], gradient)),
-        "school sd": np.sqrt(np.maximum(np.vecdot(weights @ estimates.school_cov[0], weights), 0)),
-    }
-    index, effects = pd.Index(assumed, name=kind), predict_effects(*joint[1:]).effect[0] @ weights.T
+    _, (slope,), (cov,) = delta_method(joint.statistics, joint.estimates, slopes)
+    weights = np.column_stack([np.ones(len(assumed)), -slope])
+    variance = np.vecdot(weights @ joint.estimates.school_cov[0], weights).clip(0)
+    table = {"slope": slope, "se": np.sqrt(cov.diagonal()), "school sd": np.sqrt(variance)}
+    effects = predict_effects(joint.statistics, joint.estimates).effect[0] @ weights.T
+    index = pd.Index(assumed, name=kind)
     facts = {name: text for name, text in model.facts().items() if name != "Instruments"}
     return Sensitivity(
         facts, pd.DataFrame(table, index), pd.DataFrame(effects, model.design.schools, index)

@@ -1,23 +1,17 @@
 """Reading a pair of formulas: which covariate is endogenous, and which are instruments."""
 
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from vatools.algebra import cholesky
 from vatools.design import Design, Equation, build_design
-from vatools.errors import ConvergenceError, DataError, examples
-from vatools.multilevel.estimation import Estimates, estimate
-from vatools.multilevel.statistics import Statistics, summarise
-
-
-class Engine(NamedTuple):
-    """What went into one run of IGLS, and what came out."""
-
-    design: Design
-    stats: Statistics
-    estimates: Estimates
+from vatools.design.checks import unitless_products
+from vatools.errors import DataError
+from vatools.multilevel import estimate, summarise
+from vatools.multilevel.levels import TwoLevels
+from vatools.multilevel.model import require_maximum
 
 
 @dataclass(frozen=True)
@@ -38,23 +32,13 @@ class Equations:
         """The name of the endogenous covariate."""
         return self.design.equations[1].name
 
-    def columns(self, rows: tuple[int, ...]) -> np.ndarray:
-        """Some rows of ``design.values`` as a (pupils, columns) matrix."""
-        return self.design.values[list(rows)].T + self.design.shift[list(rows)]
-
-    def estimate(self, *equations: Equation, fixed: np.ndarray | None = None) -> Engine:
+    def estimate(self, *equations: Equation, fixed: np.ndarray | None = None) -> TwoLevels:
         """Fit one equation, or two jointly, by maximum likelihood."""
-        design = replace(
-            self.design, equations=equations, observed=self.design.observed[: len(equations)]
-        )
+        design = self.design.with_equations(*equations)
         stats = summarise(design)
         estimates = estimate(stats, fixed=fixed)
-        if not estimates.converged[0]:
-            raise ConvergenceError(
-                f"IGLS did not converge for {examples(e.name for e in equations)}. Look for "
-                "covariates that almost determine a score, or for very few schools."
-            )
-        return Engine(design, stats, estimates)
+        require_maximum(design, estimates)
+        return TwoLevels(design, stats, estimates)
 
     def facts(self) -> dict[str, str]:
         """Describe the data and the instruments, for a summary."""
@@ -87,9 +71,8 @@ def read(outcome: str, first: str, data: pd.DataFrame, *, schools: bool = True) 
             + ("." if schools else "; or give neither a random term.")
         )
     for equation in design.equations if main.random else ():
-        scores, one_each = design.values[equation.y], np.empty(len(design.schools))
-        one_each[design.school] = scores
-        if (scores == one_each[design.school]).all():
+        between = (design.totals[0, equation.y] ** 2 / design.sizes[0]).sum()
+        if between > (1 - 1e-12) * design.cross[0, equation.y, equation.y]:
             raise DataError(f"{equation.name!r} never varies within a school. Use pupils' scores.")
     slope = main.coefficients.index(prior.name)
     controls = main.x[:slope] + main.x[slope + 1 :]
@@ -104,17 +87,6 @@ def read(outcome: str, first: str, data: pd.DataFrame, *, schools: bool = True) 
 
 def _excluded(design: Design, known: tuple[int, ...], offered: tuple[int, ...]) -> tuple[int, ...]:
     """Keep the offered columns that add something: a recoded covariate is no instrument."""
-    kept = known
-    for row in (row for row in offered if row not in known):
-        columns = (*kept, row)
-        mean, cov = design.moments(0, columns)
-        cov = cov + (np.diag(np.equal(columns, 0)) if 0 in kept else np.outer(mean, mean))
-        scale = np.sqrt(cov.diagonal())
-        if np.linalg.eigvalsh(cov / np.outer(scale, scale))[0] > 1e-12:
-            kept = columns
-    return kept[len(known) :]
-
-
-def school_sums(columns: np.ndarray, school: np.ndarray) -> np.ndarray:
-    """Add up (pupils, columns) values within each school."""
-    return np.column_stack([np.bincount(school, column) for column in columns.T])
+    new = tuple(row for row in offered if row not in known)
+    left = cholesky(unitless_products(design, 0, known + new)).diagonal()[len(known) :] ** 2
+    return tuple(row for row, share in zip(new, left) if share > 1e-11)

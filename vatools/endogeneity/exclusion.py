@@ -11,7 +11,6 @@ import numpy as np
 from scipy import optimize, special
 
 from vatools.display import HypothesisTest
-from vatools.endogeneity.equations import school_sums
 from vatools.errors import DataError
 
 
@@ -34,17 +33,25 @@ class Exclusion:
 
     @classmethod
     def of(
-        cls, responses: np.ndarray, regressors: np.ndarray, tested: int, school: np.ndarray
+        cls,
+        responses: np.ndarray,
+        regressors: np.ndarray,
+        tested: int,
+        schools: np.ndarray,
+        n: np.ndarray,
     ) -> Self:
-        """Regress (pupils, 2) responses on columns of which the last ``tested`` are in doubt."""
-        basis, n = np.linalg.qr(regressors).Q, np.bincount(school)
+        """Regress two responses on columns of which the last ``tested`` are in doubt.
+
+        ``schools @ column`` gives a column's sums in the schools, whose sizes are ``n``.
+        """
+        basis = np.linalg.qr(regressors).Q
         fitted = basis.T @ responses
-        left, freedom = responses - basis @ fitted, len(basis) - len(fitted)
+        left, freedom = responses - basis @ fitted, n.sum() - len(fitted)
         total = left.T @ left
         if len(n) == 1:
             scatter = np.array([total, 0 * total])
             return cls(fitted[-tested:], np.zeros(tested), scatter, np.array([freedom, 1]), (1, 1))
-        sums, totals = school_sums(basis, school), school_sums(left, school)
+        sums, totals = schools @ basis, schools @ left
         roots, axes = np.linalg.eigh(np.eye(len(fitted)) - (sums.T / n) @ sums)
         varies = roots > 1e-9  # the directions in which the regressors vary within schools
         explained = (axes[:, varies] / np.sqrt(roots[varies])).T @ (sums.T / n) @ totals

@@ -21,8 +21,6 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from vatools.endogeneity.equations import school_sums
-
 SAMPLERS = ("blocked", "single-site")
 _SIGNS, _BOTH = np.array([[1.0, -1.0], [-1.0, 1.0]]), np.array([[0], [1]])
 
@@ -41,7 +39,7 @@ class Moments:
     def of(cls, columns: np.ndarray, school: np.ndarray, split: int, slope: int) -> Self:
         """Read (data sets, pupils, columns) values once."""
         sizes = np.bincount(school)
-        means = np.array([school_sums(one, school) for one in columns]) / sizes[:, None]
+        means = np.array([[np.bincount(school, c) / sizes for c in one.T] for one in columns]).mT
         centred = columns - means[:, school]
         return cls(centred.mT @ centred, means, sizes, split, slope)
 

@@ -1,18 +1,21 @@
 """Instrumental variables in a multilevel model: Spencer and Fielding's section 3.2."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from vatools.coefficients import Coefficients, tail_areas
+from vatools.algebra import cholesky, inverse_cholesky
+from vatools.coefficients import Coefficients, square, tail_areas
+from vatools.design import Design
 from vatools.display import HypothesisTest, Summary, number
-from vatools.endogeneity.equations import Engine, Equations, read, school_sums
+from vatools.endogeneity.equations import Equations, read
 from vatools.endogeneity.exclusion import Exclusion
-from vatools.errors import DataError
-from vatools.multilevel.effects import effects_table
-from vatools.multilevel.variances import delta_method
+from vatools.errors import DataError, unknown
+from vatools.multilevel.levels import TwoLevels
+from vatools.multilevel.variances import delta_method, derive
 
 
 def fit_iv(outcome: str, first: str, data: pd.DataFrame) -> "IVFit":
@@ -46,65 +49,70 @@ def fit_iv(outcome: str, first: str, data: pd.DataFrame) -> "IVFit":
         )
     design, (main, prior) = model.design, model.design.equations
     stage = model.estimate(prior)
-    x, scores = design.x(0), model.columns((main.y, prior.y))
-    exogenous = np.column_stack(
-        [model.columns(model.controls), design.x(1) @ stage.estimates.beta[0]]
-    )
+    (columns, schools), count = _compress(design), len(design.rows)
+    x, scores = columns[:, main.x], columns[:, (main.y, prior.y)]
+    predicted = columns[:, prior.x] @ stage.estimates.beta[0]
 
     # Any basis of H gives the same estimates, and an orthonormal one keeps their digits.
-    basis = np.linalg.qr(exogenous).Q
-    if (basis[:, -1] @ scores[:, 1]) ** 2 < 1e-20 * len(x) * scores[:, 1].var():
+    basis = np.linalg.qr(np.column_stack([columns[:, model.controls], predicted])).Q
+    if (basis[:, -1] @ scores[:, 1]) ** 2 < 1e-20 * count * design.moments(1, (prior.y,))[1].item():
         raise DataError(f"The instruments are exactly unrelated to {model.prior!r}. Find others.")
     inverse = np.linalg.inv(basis.T @ x)
     beta = inverse @ (basis.T @ scores[:, 0])
     final = model.estimate(main, fixed=beta)
     pupil, school = final.estimates.pupil_cov.item(), final.estimates.school_cov.sum()
     if not main.random:
-        pupil *= len(x) / (len(x) - len(beta))  # the usual divisor of two-stage least squares
-    sums = school_sums(basis, design.school)
+        pupil *= count / (count - len(beta))  # the usual divisor of two-stage least squares
+    sums = schools @ basis
     cov = inverse @ (pupil * np.eye(len(beta)) + school * sums.T @ sums) @ inverse.T
 
-    reduced = model.columns(model.controls + model.instruments)
-    exclusion = Exclusion.of(scores, reduced, len(model.instruments), design.school)
-    control = Exclusion.of(scores, np.column_stack([x, basis[:, -1]]), 1, design.school)
+    reduced, sizes = columns[:, model.controls + model.instruments], design.sizes[0]
+    exclusion = Exclusion.of(scores, reduced, len(model.instruments), schools, sizes)
+    control = Exclusion.of(scores, np.column_stack([x, basis[:, -1]]), 1, schools, sizes)
     endogeneity = control.test((1, 0), "Durbin-Wu-Hausman test", f"{model.prior} is exogenous")
-    return IVFit(model, stage, final, cov, exclusion, endogeneity)
+    return IVFit(
+        final.design, final.statistics, final.estimates, model, stage, cov, exclusion, endogeneity
+    )
+
+
+def _compress(design: Design) -> tuple[np.ndarray, np.ndarray]:
+    """Swap the pupils for a few rows with the same cross-products, and so the same regressions.
+
+    Returns the design's columns on those rows, and the matrix that gives a column's school sums.
+    """
+    rows = cholesky(design.cross[0]).T
+    schools = design.totals[0].T @ inverse_cholesky(design.cross[0]).T
+    return rows + np.outer(rows[:, 0], design.shift), schools
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class IVFit(Coefficients):
-    """The result of ``fit_iv``. ``endogeneity`` tests whether instruments were needed at all."""
+class IVFit(TwoLevels, Coefficients):
+    """The result of ``fit_iv``. ``endogeneity`` tests whether instruments were needed at all.
+
+    The variances and the school effects treat the coefficients as known.
+    """
 
     _model: Equations
-    _stage: Engine
-    _final: Engine
+    _stage: TwoLevels
     _cov: np.ndarray
     _exclusion: Exclusion
     endogeneity: HypothesisTest
 
-    @property
-    def params(self) -> pd.Series:
-        """The coefficients."""
-        return pd.Series(self._final.estimates.beta[0], self._final.design.coefficients, copy=True)
-
     def cov_params(self) -> pd.DataFrame:
         """The coefficients' covariance matrix, which misleads when the instruments are weak."""
-        return pd.DataFrame(self._cov, self.params.index, self.params.index, copy=True)
-
-    @property
-    def nobs(self) -> int:
-        """The number of pupils used."""
-        return len(self._model.design.rows)
+        return square(self._cov, self.design.coefficients)
 
     def variance_table(self) -> pd.DataFrame:
         """The variances, with standard errors that treat the coefficients as known."""
-        names, values, cov = delta_method(*self._final)
+        names, values, cov = delta_method(
+            self.statistics, self.estimates, partial(derive, self.design)
+        )
         return pd.DataFrame({"estimate": values[0], "se": np.sqrt(cov[0].diagonal())}, names)
 
     @property
     def first_params(self) -> pd.Series:
         """The coefficients of the first stage."""
-        return pd.Series(self._stage.estimates.beta[0], self._stage.design.coefficients, copy=True)
+        return pd.Series(self._stage.estimates.beta[0], self._stage.design.coefficients)
 
     @property
     def first_stage(self) -> HypothesisTest:
@@ -137,7 +145,7 @@ class IVFit(Coefficients):
         ``confidence_set``, which is NaN if that is empty.
         """
         if method not in ("anderson-rubin", "wald"):
-            raise DataError(f"method must be 'anderson-rubin' or 'wald', not {method!r}.")
+            raise unknown("method", method, ("anderson-rubin", "wald"))
         table = super().conf_int(alpha)
         if method == "anderson-rubin":
             pieces = self.confidence_set(alpha) or [(np.nan, np.nan)]
@@ -149,10 +157,6 @@ class IVFit(Coefficients):
         table = super().coefficient_table()
         table.loc[self._model.prior, "p"] = self.anderson_rubin().pvalue
         return table
-
-    def school_effects(self, kind: str = "eb") -> pd.DataFrame:
-        """School effects as ``Fit.school_effects`` gives them, with the coefficients as known."""
-        return effects_table(*self._final, kind)
 
     def summary(self) -> Summary:
         """Lay out the estimates, the tests and any reason for doubt."""
@@ -176,6 +180,6 @@ class IVFit(Coefficients):
                 "The instruments disagree, so at least one is probably invalid. Disagreement "
                 "narrows the set, and should not be mistaken for precision."
             )
-        if self._final.estimates.boundary[0]:
+        if self.estimates.boundary[0]:
             notes.append("The school variance is estimated at zero, the edge of its range.")
         return Summary("Instrumental-variable fit", self._model.facts(), tables, notes)

@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from vatools.coefficients import Coefficients, tail_areas
+from vatools.coefficients import Coefficients, percentile_intervals
+from vatools.design import Design
 from vatools.display import Summary
 from vatools.endogeneity.diagnostics import by_chain, convergence
 from vatools.endogeneity.equations import Equations
@@ -18,6 +19,7 @@ from vatools.multilevel.variances import derive
 class Posterior(Coefficients):
     """Draws from ``sample_endogenous``. ``params`` and ``bse`` are posterior means and SDs."""
 
+    design: Design
     _model: Equations
     _moments: Moments
     _kept: Draws
@@ -32,7 +34,7 @@ class Posterior(Coefficients):
 
         ArviZ takes them in a line: ``arviz.summary(posterior.draws.to_xarray())``.
         """
-        design, shape = self._model.design, self._kept.coefficients.shape[:2]
+        design, shape = self.design, self._kept.coefficients.shape[:2]
         values, school, pupil = (part.reshape(-1, *part.shape[2:]) for part in self._kept)
         derived = derive(design, school, pupil)
         columns = dict(zip(design.coefficients, values.T))
@@ -45,23 +47,21 @@ class Posterior(Coefficients):
     @property
     def params(self) -> pd.Series:
         """The coefficients' posterior means."""
-        return self.draws[self._model.design.coefficients].mean()
+        return self.draws[self.design.coefficients].mean()
 
     def cov_params(self) -> pd.DataFrame:
         """Their posterior covariance matrix."""
-        return self.draws[self._model.design.coefficients].cov()
-
-    @property
-    def nobs(self) -> int:
-        """The number of pupils used."""
-        return len(self._model.design.rows)
+        return self.draws[self.design.coefficients].cov()
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Central credible intervals for the coefficients."""
-        return self._limits(alpha).loc[self._model.design.coefficients]
+        return percentile_intervals(self.draws[self.design.coefficients], alpha)
 
-    def _limits(self, alpha: float = 0.05) -> pd.DataFrame:
-        return self.draws.quantile(tail_areas(1 - alpha)).T.set_axis(["lower", "upper"], axis=1)
+    def variance_table(self, alpha: float = 0.05) -> pd.DataFrame:
+        """The posterior means, SDs and credible intervals of the variances and correlations."""
+        draws = self.draws.drop(columns=self.design.coefficients)
+        table = pd.DataFrame({"estimate": draws.mean(), "se": draws.std()})
+        return table.join(percentile_intervals(draws, alpha))
 
     def to_dict(self) -> dict[str, np.ndarray]:
         """Each parameter's draws as a (chains, draws) array, the layout that ArviZ reads."""
@@ -109,7 +109,7 @@ class Posterior(Coefficients):
             mean += effect / len(values)
             square += (effect**2 + school[0, 0] - gain @ school[0]) / len(values)
         table = {"effect": mean, "se": np.sqrt(square - mean**2), "pupils": data.sizes}
-        return pd.DataFrame(table, self._model.design.schools)
+        return pd.DataFrame(table, self.design.schools)
 
     def summary(self) -> Summary:
         """Lay out the posterior, the priors and any reason for doubt."""
@@ -121,7 +121,8 @@ class Posterior(Coefficients):
             facts[f"{level} scale"] = "[[{:.3g}, {:.3g}], [{:.3g}, {:.3g}]]".format(*top, *bottom)
         extremes = dict.fromkeys(f"{p:.2g}" for p in np.sort(self._precisions)[[0, -1]])
         facts["Coefficient priors"] = f"normal, mean 0, precision {' to '.join(extremes)}"
-        table = self.draws.agg(["mean", "std"]).T.rename(columns={"std": "sd"}).join(self._limits())
+        table = self.draws.agg(["mean", "std"]).T.rename(columns={"std": "sd"})
+        table = table.join(percentile_intervals(self.draws))
         table = table.assign(mcse=checks["mcse"], ess=checks["ess"].round().astype(int))
         table["r_hat"] = checks["r_hat"].map("{:.2f}".format)
         notes = []

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from tqdm import tqdm
 
+from vatools.algebra import checked_cov
 from vatools.endogeneity import gibbs
 from vatools.endogeneity.equations import read
 from vatools.endogeneity.posterior import Posterior
@@ -96,7 +97,7 @@ def sample_endogenous(
     if chains * (draws + burn_in) * (len(main.x) + len(prior.x) + 8) > MAX_VALUES:
         raise DataError(f"That is over {MAX_VALUES:,} values. Ask for fewer draws or chains.")
     rows = (*main.x, *prior.x, main.y, prior.y)
-    columns = model.columns(rows)
+    columns = model.design.matrix(rows)
     moments = gibbs.Moments.of(columns[None], model.design.school, len(main.x), model.slope)
     for row, values in zip(rows, columns.T):  # the priors are about zero, so we cannot centre
         if 0 < values.std() < 1e-5 * abs(values.mean()):
@@ -118,7 +119,7 @@ def sample_endogenous(
         kept = gibbs.sample(
             moments, scales, moments.least_squares(slopes), steps, rng, sampler, precisions
         )
-    posterior = Posterior(model, moments, kept, scales, precisions, sampler, burn_in)
+    posterior = Posterior(model.design, model, moments, kept, scales, precisions, sampler, burn_in)
     if not posterior.converged:
         warnings.warn(posterior.summary().notes[0], RuntimeWarning, stacklevel=2)
     return posterior
@@ -132,14 +133,12 @@ def scale_matrices(scale: Scale) -> np.ndarray:
     )
     levels = scale if isinstance(scale, Mapping) else {"school": scale, "pupil": scale}
     try:
-        both = np.array([levels["school"], levels["pupil"]], float)
-        np.linalg.cholesky(both)
+        both = [checked_cov(levels[level], level, definite=True) for level in ("school", "pupil")]
     except (KeyError, TypeError, ValueError) as error:
         raise DataError(advice) from error
-    valid = len(levels) == 2 and both.shape == (2, 2, 2) and np.isfinite(both).all()
-    if not (valid and np.allclose(both, both.mT, atol=0)):
+    if len(levels) != 2 or any(matrix.shape != (2, 2) for matrix in both):
         raise DataError(advice)
-    return both
+    return np.array(both)
 
 
 def _vague(moments: gibbs.Moments) -> np.ndarray:

@@ -30,14 +30,13 @@ def sweeps(
     """
     stats, basis, theta = fit.statistics, fit.statistics.basis, fit.estimates.theta
     model, p, q = Likelihood(stats), len(basis.to_beta), len(weights)
-    schools, to_beta = model.schools(stats, theta), np.linalg.inv(basis.to_beta)
+    schools = model.schools(stats, theta)
     # With T = [X, y] and R the pupils' covariance: Z'R⁻¹Z and Z'R⁻¹T by school, and T'R⁻¹T.
     outcomes = np.eye(len(basis.term_equation), p + 1)
     outcomes[p:, p] = 1
     by_class = np.moveaxis(schools.a[0], 2, 0)
     zz, zt = by_class[stats.classes], np.moveaxis(schools.b[0], 2, 0) @ outcomes
-    tt = (model.of_term @ schools.precision[0] @ model.of_term.T * stats.tt[0]).sum(axis=0)
-    tt = outcomes.T @ tt @ outcomes
+    tt = outcomes.T @ schools.trt[0] @ outcomes
     factor = cholesky(model.covariances(theta)[0][0])
 
     for sweep in range(BURN_IN + count):
@@ -48,7 +47,7 @@ def sweeps(
         spread = _inverse_root(tvt[:p, :p]).T
         beta = spread @ spread.T @ tvt[:p, p]
         if len(fit.constraints):
-            beta, spread = _constrain(fit, beta, spread, to_beta)
+            beta, spread = _constrain(fit, beta, spread)
 
         if sweep >= BURN_IN:
             loading = root @ (weights @ basis.to_effect @ factor)
@@ -81,15 +80,12 @@ def _draw_factor(
     return proposal if q * np.sum(proposal**2 - factor**2) < 2 * rng.exponential() else factor
 
 
-def _constrain(
-    fit: Fit, beta: np.ndarray, spread: np.ndarray, to_working: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _constrain(fit: Fit, beta: np.ndarray, spread: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Centre beta on the constrained estimate, with no spread across an equality."""
-    basis = fit.statistics.basis
-    cov = basis.to_beta @ spread @ spread.T @ basis.to_beta.T
-    kept = fit.constraints.project((basis.beta_origin + basis.to_beta @ beta)[None], cov)[0]
-    left = to_working @ fit.constraints.covariance(cov) @ to_working.T
-    return to_working @ (kept - basis.beta_origin), cholesky(left)
+    basis, undo = fit.statistics.basis, np.linalg.inv(fit.statistics.basis.to_beta)
+    free, cov = basis.users_beta(beta[None], spread @ spread.T)
+    left = undo @ fit.constraints.covariance(cov) @ undo.T
+    return basis.working_beta(fit.constraints.project(free, cov))[0], cholesky(left)
 
 
 def _inverse_root(matrices: np.ndarray) -> np.ndarray:

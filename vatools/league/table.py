@@ -90,7 +90,7 @@ def league_table(
     6           80         0.54     2  above average
     """
     if not 0.5 <= level < 1:
-        raise ValueError(f"level must be at least 0.5 and below 1, such as 0.95; not {level}.")
+        raise DataError(f"level must be at least 0.5 and below 1, such as 0.95; not {level}.")
     chosen = choose_equations(fit, outcome)
     tables = {
         fit.design.equations[k].name: _table(fit, k, _weights(fit, k, at), level, seed)
@@ -154,10 +154,9 @@ def _table(fit: Fit, k: int, weights: np.ndarray, level: float, seed: Seed) -> p
     beyond = int(tails[0] * ordered.shape[1])
 
     value = predict_effects(fit.statistics, fit.estimates).effect[0, listed] @ weights + 0.0
-    totals = np.bincount(design.school, np.nan_to_num(design.y(k)))
     table = {
         "pupils": pupils,
-        "raw_mean": totals[listed] / pupils,
+        "raw_mean": design.school_means(k, (design.equations[k].y,))[:, 0],
         "value_added": value,
         "lower": lower,
         "upper": upper,

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from vatools.algebra import cholesky
-from vatools.coefficients import tail_areas
+from vatools.coefficients import percentile_intervals
 from vatools.constrained.constraints import Constraints
 from vatools.constrained.testing import Refit
 from vatools.design import Design
@@ -121,7 +121,7 @@ class Bootstrap(Report):
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Percentile intervals."""
-        return self.draws.quantile(tail_areas(1 - alpha)).T.set_axis(["lower", "upper"], axis=1)
+        return percentile_intervals(self.draws, alpha)
 
     def summary(self) -> Summary:
         """Lay out each estimate with its bootstrap bias, standard error and 95% interval."""

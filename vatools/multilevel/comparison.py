@@ -1,6 +1,7 @@
 """Tests: the likelihood ratio between two fits, and Wald tests of equality within one."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,10 +9,11 @@ from scipy.special import chdtrc
 
 from vatools.algebra import cholesky, unit_matrices
 from vatools.constrained.chibar import chibar_tail
+from vatools.constrained.testing import likelihood_ratio
 from vatools.display import HypothesisTest
-from vatools.errors import DataError, examples, unknown
+from vatools.errors import ConvergenceError, DataError, examples, unknown
 from vatools.multilevel.likelihood import Likelihood
-from vatools.multilevel.variances import delta_method
+from vatools.multilevel.variances import delta_method, derive
 from vatools.scoring import project
 from vatools.simulation import Seed
 
@@ -44,9 +46,9 @@ def compare(small: "Fit", large: "Fit", *, seed: Seed = 0) -> HypothesisTest:
     _check_nested(small, large)
     extra = [name for name in large.design.effects if name not in small.design.effects]
     df = large.n_parameters - small.n_parameters
-    statistic = 2 * (large.llf - small.llf)
-    if statistic < 1e-7 + 1e-13 * abs(large.llf):  # rounding must not move it off the atom at zero
-        statistic = 0.0
+    statistic = likelihood_ratio(large.estimates, small.estimates).item()
+    if np.isnan(statistic):
+        raise ConvergenceError("The larger model fits worse, so it has missed its maximum.")
     pvalue, distribution = float(chdtrc(df, statistic)), f"chi-square({df})"
     if extra:
         pvalue = float(chibar_tail(statistic, [0.5, 0.5], df - 1))
@@ -64,7 +66,9 @@ def compare(small: "Fit", large: "Fit", *, seed: Seed = 0) -> HypothesisTest:
 def wald_equality(fit: "Fit", names: Sequence[str]) -> HypothesisTest:
     """Test that named coefficients, or variance parameters, are all equal."""
     known, values, cov = fit.design.coefficients, fit.params.to_numpy(), fit.cov_params().to_numpy()
-    derived, estimates, covs = delta_method(fit.design, fit.statistics, fit.estimates)
+    derived, estimates, covs = delta_method(
+        fit.statistics, fit.estimates, partial(derive, fit.design)
+    )
     for name in set(names) - {*known, *derived}:
         raise unknown("parameter", name, [*known, *derived])
     if set(names) <= set(derived):

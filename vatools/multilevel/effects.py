@@ -3,11 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from vatools.algebra import cholesky
-from vatools.design import Design
-from vatools.errors import DataError
+from vatools.algebra import cholesky, inverse_cholesky
+from vatools.errors import unknown
 from vatools.multilevel.estimation import Estimates
 from vatools.multilevel.likelihood import Likelihood
 from vatools.multilevel.statistics import Statistics
@@ -26,10 +24,10 @@ class Effects(NamedTuple):
 def predict_effects(stats: Statistics, estimates: Estimates, kind: str = "eb") -> Effects:
     """Assign values to the school effects. See ``Fit.school_effects`` for the formulas."""
     if kind not in KINDS:
-        raise ValueError(f"kind must be one of {KINDS}, not {kind!r}.")
+        raise unknown("kind", kind, KINDS)
     basis, to_user = stats.basis, stats.basis.to_effect
     schools = Likelihood(stats).schools(stats, estimates.theta)
-    beta = np.linalg.solve(basis.to_beta, (estimates.beta - basis.beta_origin).T).T
+    beta = basis.working_beta(estimates.beta)
     mix = np.hstack([-beta, np.ones((len(beta), len(basis.scale)))])
     totals = np.einsum("ramj,rm->rja", schools.b, mix)  # Z'R⁻¹(y - X beta)
 
@@ -53,20 +51,6 @@ def predict_effects(stats: Statistics, estimates: Estimates, kind: str = "eb") -
     return Effects(effect, np.sqrt(np.maximum(variance, 0)), np.clip(reliability, 0, 1))
 
 
-def effects_table(
-    design: Design, stats: Statistics, estimates: Estimates, kind: str
-) -> pd.DataFrame:
-    """Label a single fit's school effects."""
-    if not design.effects:
-        raise DataError("This model has no school effects. Add a term such as (1 | school).")
-    effect, se, reliability = predict_effects(stats, estimates, kind)
-    pupils = design.sizes[stats.basis.effect_equation].T
-    parts = {"effect": effect[0], "se": se[0], "pupils": pupils, "reliability": reliability[0]}
-    frames = {k: pd.DataFrame(v, design.schools.copy(), design.effects) for k, v in parts.items()}
-    table = pd.concat(frames, axis=1)
-    return table if len(design.effects) > 1 else table.droplevel(1, axis=1)
-
-
 def reflate(values: np.ndarray, cov: np.ndarray) -> np.ndarray:
     """Transform (..., rows, columns) values so that their mean cross-product is ``cov``.
 
@@ -78,7 +62,5 @@ def reflate(values: np.ndarray, cov: np.ndarray) -> np.ndarray:
     >>> print((reflated.T @ reflated / 2).round(9).tolist())
     [[4.0, 1.0], [1.0, 9.0]]
     """
-    root = cholesky(values.mT @ values / values.shape[-2])
-    # A direction with no spread gets a unit pivot, and so contributes nothing.
-    root += np.eye(root.shape[-1]) * (np.diagonal(root, axis1=-2, axis2=-1) == 0)[..., None]
-    return values @ (cholesky(cov) @ np.linalg.inv(root)).mT
+    undo = inverse_cholesky(values.mT @ values / values.shape[-2])
+    return values @ (cholesky(cov) @ undo).mT

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from vatools.errors import DataError, unknown
 from vatools.multilevel.likelihood import Likelihood, Restriction
 from vatools.multilevel.statistics import Basis, Statistics
 from vatools.scoring import State, maximise
@@ -44,9 +45,9 @@ def estimate(
     Check ``converged``: a replicate that failed is flagged, not removed.
     """
     if method not in ("ml", "reml"):
-        raise ValueError(f"method must be 'ml' or 'reml', not {method!r}.")
+        raise unknown("method", method, ("ml", "reml"))
     if method == "reml" and (restrict or fixed is not None):
-        raise ValueError("REML integrates the coefficients out, so it cannot restrict them.")
+        raise DataError("REML integrates the coefficients out, so it cannot restrict them.")
     model, basis, size = Likelihood(stats, method == "reml"), stats.basis, len(stats.tt)
     effects = len(basis.to_effect)
 
@@ -76,7 +77,7 @@ def estimate(
         constant += np.linalg.slogdet(np.sqrt(2 * np.pi) * basis.to_beta).logabsdet
     variance_cov = _invert_information(state["information"])
     return Estimates(
-        *_users_beta(basis, state["beta"], state["beta_cov"]),
+        *basis.users_beta(state["beta"], state["beta_cov"]),
         *users_covariances(model, state["theta"]),
         variance_cov=variance_cov,
         llf=state["llf"] + constant,
@@ -93,13 +94,8 @@ def users_covariances(model: Likelihood, theta: np.ndarray) -> tuple[np.ndarray,
     return basis.to_effect @ school @ basis.to_effect.T, pupil * basis.scale * basis.scale[:, None]
 
 
-def _users_beta(basis: Basis, beta: np.ndarray, cov: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return basis.beta_origin + beta @ basis.to_beta.T, basis.to_beta @ cov @ basis.to_beta.T
-
-
 def _restrict(basis: Basis, rule: Restriction, beta: np.ndarray, cov: np.ndarray) -> np.ndarray:
-    restricted = rule(*_users_beta(basis, beta, cov))
-    return np.linalg.solve(basis.to_beta, (restricted - basis.beta_origin).T).T
+    return basis.working_beta(rule(*basis.users_beta(beta, cov)))
 
 
 def _invert_information(information: np.ndarray) -> np.ndarray:

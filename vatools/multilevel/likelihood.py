@@ -26,6 +26,7 @@ class Schools(NamedTuple):
     """Each school's share of V⁻¹."""
 
     precision: np.ndarray  # (r, s, a, b): inverse pupil covariance, zero where unobserved
+    trt: np.ndarray  # (r, terms, terms): T'R⁻¹T
     a: np.ndarray  # (r, a, b, classes): Z'R⁻¹Z
     b: np.ndarray  # (r, a, terms, schools): Z'R⁻¹T
     m: np.ndarray  # (r, a, b, classes): the covariance of a school's effects given its data
@@ -71,6 +72,7 @@ class Likelihood:
         precision = (vectors / roots[..., None, :]) @ vectors.mT * self.observed
         logdet = np.where(valid, np.log(roots).sum(axis=2) @ self.counts, np.inf)
 
+        trt = (self.of_term @ precision @ self.of_term.T * stats.tt).sum(axis=1)
         a = self._weigh(stats, precision[:, None])[:, 0]
         weights = (self.of_effect @ precision @ self.of_term.T).transpose(0, 2, 3, 1)
         flat = (weights[..., None] * self.zt).reshape(len(theta), -1, stats.sums.shape[1])
@@ -80,19 +82,19 @@ class Likelihood:
         roots, vectors = np.linalg.eigh(school_cov)
         factor = vectors * np.sqrt(np.maximum(roots, 0))[:, None]
         inverse, logs = _invert(sandwich(factor.mT, a) + np.eye(a.shape[1])[..., None])
-        return Schools(precision, a, b, sandwich(factor, inverse), logdet + logs @ stats.members)
+        m, logdet = sandwich(factor, inverse), logdet + logs @ stats.members
+        return Schools(precision, trt, a, b, m, logdet)
 
     def evaluate(
         self, stats: Statistics, theta: np.ndarray, restrict: Restriction | None = None
     ) -> State:
         """Take both halves of an IGLS iteration: GLS for beta, then the score for theta."""
-        precision, a, b, m, logdet = self.schools(stats, theta)
+        precision, trt, a, b, m, logdet = self.schools(stats, theta)
         size, effects, terms, count = b.shape
         p = len(self.basis.to_beta)
 
         mb = times(m.take(stats.classes, axis=3), b)
-        tvt = (self.of_term @ precision @ self.of_term.T * stats.tt).sum(axis=1)
-        tvt -= (b @ mb.mT).sum(axis=1)
+        tvt = trt - (b @ mb.mT).sum(axis=1)
         xvx = tvt[:, :p, :p]
         beta_cov = np.linalg.inv(xvx)
         beta = (beta_cov @ tvt[:, :p, p:]).sum(axis=2)

@@ -8,36 +8,32 @@ import numpy as np
 import pandas as pd
 
 from vatools.algebra import correlation
+from vatools.coefficients import square
 from vatools.constrained.constraints import Constraints
 from vatools.constrained.result import LikelihoodFit
 from vatools.constrained.testing import Refit, Simulate
-from vatools.design import Design
 from vatools.display import HypothesisTest, Summary
-from vatools.errors import ConvergenceError
+from vatools.errors import ConvergenceError, unknown
 from vatools.multilevel.bootstrap import Bootstrap, refit, refit_simulated, resample
 from vatools.multilevel.comparison import wald_equality
-from vatools.multilevel.effects import effects_table, predict_effects
-from vatools.multilevel.estimation import Estimates
+from vatools.multilevel.effects import predict_effects
+from vatools.multilevel.levels import TwoLevels
 from vatools.multilevel.prediction import by_outcome, expected_scores, new_scores
-from vatools.multilevel.statistics import Statistics
 from vatools.multilevel.variances import variance_intervals
 from vatools.simulation import Seed, run
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Fit(LikelihoodFit):
+class Fit(TwoLevels, LikelihoodFit):
     """The result of ``va.fit``. It exists only if the fit converged."""
 
-    design: Design
-    statistics: Statistics
-    estimates: Estimates
     method: str
     constraints: Constraints
 
     def cov_params(self) -> pd.DataFrame:
         """The covariance matrix of the coefficients, (X'V⁻¹X)⁻¹."""
         cov = self.constraints.covariance(self.estimates.beta_cov[0])
-        return _square(cov, self.design.coefficients)
+        return square(cov, self.design.coefficients)
 
     @property
     def n_parameters(self) -> int:
@@ -46,34 +42,14 @@ class Fit(LikelihoodFit):
         return free + self.estimates.theta.shape[1]
 
     @property
-    def school_cov(self) -> pd.DataFrame:
-        """The covariance matrix of a school's effects, Sigma_u."""
-        return _square(self.estimates.school_cov[0], self.design.effects)
-
-    @property
-    def pupil_cov(self) -> pd.DataFrame:
-        """The covariance matrix of a pupil's residuals, Sigma_e; zero across cohorts."""
-        return _square(self.estimates.pupil_cov[0], [e.name for e in self.design.equations])
-
-    @property
     def school_corr(self) -> pd.DataFrame:
         """The correlations of a school's effects, rho_u: consistency or stability."""
-        return _square(correlation(self.estimates.school_cov[0]), self.design.effects)
+        return square(correlation(self.estimates.school_cov[0]), self.design.effects)
 
     @property
     def pupil_corr(self) -> pd.DataFrame:
         """The correlations of a pupil's residuals, rho_e."""
-        return _square(correlation(self.estimates.pupil_cov[0]), list(self.pupil_cov))
-
-    @property
-    def icc(self) -> float | pd.Series:
-        """The intraclass correlation, sigma_u² / (sigma_u² + sigma_e²), of each equation.
-
-        With random slopes, it is the value for a pupil whose slope covariates are zero.
-        """
-        names = [equation.name for equation in self.design.equations]
-        found = self.variance_table()["estimate"].reindex([f"ICC({name})" for name in names])
-        return found.set_axis(names) if len(names) > 1 else float(found.iloc[0])
+        return square(correlation(self.estimates.pupil_cov[0]), list(self.pupil_cov))
 
     def variance_table(self, alpha: float = 0.05) -> pd.DataFrame:
         """Variances, covariances, correlations and ICCs, with standard errors and intervals.
@@ -86,25 +62,6 @@ class Fit(LikelihoodFit):
             self.design, self.statistics, self.estimates, self.method, 1 - alpha
         )
         return pd.DataFrame(numbers[0], names, ["estimate", "se", "lower", "upper"])
-
-    def school_effects(self, kind: str = "eb") -> pd.DataFrame:
-        """Each school's ``effect``, its ``se``, ``pupils`` and ``reliability``, by its label.
-
-        Parameters
-        ----------
-        kind
-            ``"ml"``: from the school's own pupils alone; for a random intercept, its mean
-            total residual. NaN where they cannot give it. ``"eb"``: that estimate shrunk
-            by its reliability (Leckie's Equations 2 and 4). ``"reflated"``: the EB
-            predictions stretched until their mean cross-product is ``school_cov``.
-
-        Notes
-        -----
-        ``se`` is the root mean squared distance from the true effect, with the model's
-        parameters taken as known. With several effects the columns have a second level,
-        so ``effects["effect"]`` has one column for each.
-        """
-        return effects_table(self.design, self.statistics, self.estimates, kind)
 
     def predict(
         self, data: pd.DataFrame | None = None, *, school_effects: bool = True
@@ -144,7 +101,7 @@ class Fit(LikelihoodFit):
         ``"residual"`` bootstrap resamples the fitted ones, reflated to the model's variances.
         """
         if kind not in ("parametric", "residual"):
-            raise ValueError(f"kind must be 'parametric' or 'residual', not {kind!r}.")
+            raise unknown("kind", kind, ("parametric", "residual"))
         pools = (self._predicted(), self._residuals()) if kind == "residual" else None
         task = partial(resample, self.design, self.estimates, self.method, self.constraints, pools)
         chunk = min(250, 1 + 2_000_000 // self.statistics.sums.size)
@@ -175,11 +132,6 @@ class Fit(LikelihoodFit):
     def _residuals(self) -> np.ndarray:
         scores = np.array([self.design.y(k) for k in range(len(self.design.equations))])
         return scores - expected_scores(self.design, self.estimates.beta[0], self._predicted())
-
-
-def _square(matrix: np.ndarray, names: list[str]) -> pd.DataFrame:
-    index = pd.Index(names)
-    return pd.DataFrame(matrix, index, index)
 
 
 def _boundary_note(values: pd.Series) -> str:

@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import block_diag
 
 from vatools.design import Design
 from vatools.errors import unknown
@@ -28,6 +27,14 @@ class Basis:
     to_beta: np.ndarray  # the user's beta is beta_origin + to_beta @ working beta
     beta_origin: np.ndarray
     to_effect: np.ndarray  # the user's u is to_effect @ working u
+
+    def users_beta(self, beta: np.ndarray, cov: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Put (replicates, p) working coefficients and their covariances in the user's units."""
+        return self.beta_origin + beta @ self.to_beta.T, self.to_beta @ cov @ self.to_beta.T
+
+    def working_beta(self, beta: np.ndarray) -> np.ndarray:
+        """Put the user's (replicates, p) coefficients in working units."""
+        return np.linalg.solve(self.to_beta, (beta - self.beta_origin).T).T
 
 
 @dataclass(frozen=True)
@@ -61,22 +68,21 @@ def summarise(design: Design, replace: Mapping[str, np.ndarray] | None = None) -
     ``replace`` gives (replicates, pupils) arrays to stand in for columns of the design,
     usually the outcomes. Columns derived from them, such as interactions, do not follow.
     """
-    sets, pattern = design.patterns
-    count, width = len(design.schools), len(design.names)
+    sets, count, width = design.patterns[0], len(design.schools), len(design.names)
     random = sorted({0, *(column for equation in design.equations for column in equation.z)})
-    cell = design.school if len(sets) == 1 else pattern.astype(np.intp) * count + design.school
 
     def add_up(values: np.ndarray, out: np.ndarray, changed: list[int]) -> None:
+        """Work out the entries of Z'[X, y] that involve a changed column."""
         for z, first in enumerate(random):
             for second in range(width) if first in changed else changed:
                 if second in random[:z]:
                     out[:, z, second] = out[:, random.index(second), first]
-                    continue
-                weights = values[second] * values[first] if first else values[second]
-                out[:, z, second] = np.bincount(cell, weights, out[:, 0, 0].size).reshape(-1, count)
+                elif first or values is not design.values:
+                    products = values[second] * values[first] if first else values[second]
+                    out[:, z, second] = design.add_up(products)
 
-    cross, sums = design.cross[None], np.empty((1, len(sets), len(random), width, count))
-    add_up(design.values, sums[0], list(range(width)))
+    cross, sums = design.cross[None], design.totals[None, :, None].repeat(len(random), axis=2)
+    add_up(design.values, sums[0], random[1:])
     if replace:
         for name in replace.keys() - design.names:
             raise unknown("column of the design", name, design.names)
@@ -113,40 +119,36 @@ def summarise(design: Design, replace: Mapping[str, np.ndarray] | None = None) -
 
 
 def _basis(design: Design, random: list[int]) -> Basis:
-    x, y, z, scale, to_beta, origin, to_effect = [], [], [], [], [], [], []
-    for k, equation in enumerate(design.equations):
-        cross = design.cross[design.patterns[0][:, k]].sum(axis=0)
-        # Orthogonalising y after X leaves its least-squares residual.
-        columns, weights = _orthonormalise(cross, design.shift, [*equation.x, equation.y])
-        x.append(columns[:, :-1])
-        y.append(columns[:, -1:])
-        scale.append(1 / weights[-1, -1])
-        to_beta.append(scale[k] * weights[:-1, :-1])
-        origin.append(-scale[k] * weights[:-1, -1])
-        columns, weights = _orthonormalise(cross, design.shift, list(equation.z))
-        z.append(columns[random])
-        to_effect.append(scale[k] * weights)
     each = np.arange(len(design.equations))
+    fixed = each.repeat([len(equation.x) for equation in design.equations])
+    varying = each.repeat([len(equation.z) for equation in design.equations])
+    # Orthogonalising y after X leaves its least-squares residual.
+    columns = [c for e in design.equations for c in e.x] + [e.y for e in design.equations]
+    term_equation, p = np.concatenate([fixed, each]), len(fixed)
+    terms, weights = _orthonormalise(design, columns, term_equation)
+    effects, spread = _orthonormalise(design, [c for e in design.equations for c in e.z], varying)
+    scale = 1 / weights.diagonal()[p:]
     return Basis(
-        terms=np.hstack(x + y),
-        effects=np.hstack(z),
-        term_equation=np.append(each.repeat([block.shape[1] for block in x]), each),
-        effect_equation=each.repeat([block.shape[1] for block in z]),
-        scale=np.array(scale),
-        to_beta=block_diag(*to_beta),
-        beta_origin=np.concatenate(origin),
-        to_effect=block_diag(*to_effect),
+        terms,
+        effects[random],
+        term_equation,
+        varying,
+        scale,
+        to_beta=weights[:p, :p] * scale[fixed],
+        beta_origin=-weights[:p, p:] @ scale,
+        to_effect=spread * scale[varying],
     )
 
 
 def _orthonormalise(
-    cross: np.ndarray, shift: np.ndarray, chosen: list[int]
+    design: Design, chosen: list[int], equation: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Gram-Schmidt. Returns the new columns in terms of the stored, then of the user's."""
-    columns, undo = np.eye(len(cross))[:, chosen], np.eye(len(chosen))
-    if 0 in chosen:  # the intercept absorbs the shifts
-        undo[chosen.index(0)] -= shift[chosen]
-    else:
-        columns[0] = shift[chosen]
-    weights = np.linalg.inv(np.linalg.cholesky(columns.T @ cross @ columns / cross[0, 0]).T)
+    """Gram-Schmidt within each equation, as weights on the stored columns and on the user's."""
+    columns, together = np.eye(len(design.names))[:, chosen], equation == equation[:, None]
+    # An equation's intercept absorbs its shifts. If it has none, they are added back.
+    absorbs, shift = together * columns[0, :, None], design.shift[chosen]
+    undo = np.eye(len(chosen)) - absorbs * shift
+    columns[0] += shift * (1 - absorbs.sum(axis=0))
+    products = (columns.T @ design.mean_products)[equation, range(len(chosen))] @ columns
+    weights = np.linalg.inv(np.linalg.cholesky(products * together).T)
     return columns @ weights, undo @ weights

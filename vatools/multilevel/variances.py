@@ -1,5 +1,7 @@
 """Variances, correlations and ICCs, with standard errors and intervals."""
 
+from collections.abc import Callable
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -42,16 +44,20 @@ def derive(design: Design, school: np.ndarray, pupil: np.ndarray) -> dict[str, n
 
 
 def delta_method(
-    design: Design, stats: Statistics, estimates: Estimates
+    stats: Statistics,
+    estimates: Estimates,
+    function: Callable[[np.ndarray, np.ndarray], dict[str, np.ndarray]],
 ) -> tuple[list[str], np.ndarray, np.ndarray]:
-    """The names, (replicates, names) values and covariance matrices of what ``derive`` gives."""
-    theta = estimates.theta
-    size, count = theta.shape
+    """The names, (replicates, names) values and covariance matrices of what a function derives.
+
+    Like ``derive``, it takes the school and pupil covariances. They may be complex.
+    """
+    size, count = estimates.theta.shape
     # A tiny imaginary step in each parameter gives exact derivatives.
-    nudged = (theta[:, None] + 1e-40j * np.eye(count)).reshape(-1, count)
-    slopes = derive(design, *users_covariances(Likelihood(stats), nudged))
+    nudged = (estimates.theta[:, None] + 1e-40j * np.eye(count)).reshape(-1, count)
+    slopes = function(*users_covariances(Likelihood(stats), nudged))
     jacobian = np.stack([*slopes.values()], axis=1).imag.reshape(size, count, -1) * 1e40
-    values = np.stack([*derive(design, estimates.school_cov, estimates.pupil_cov).values()], axis=1)
+    values = np.stack([*function(estimates.school_cov, estimates.pupil_cov).values()], axis=1)
     jacobian = np.where(np.isfinite(values)[:, None], jacobian, np.nan)
     return list(slopes), values, jacobian.mT @ estimates.variance_cov @ jacobian
 
@@ -67,7 +73,7 @@ def variance_intervals(
     school correlation as an ordinary one divided by a reliability. Each interval comes
     from that law, with the constant or the reliability matched to the standard error.
     """
-    names, values, cov = delta_method(design, stats, estimates)
+    names, values, cov = delta_method(stats, estimates, partial(derive, design))
     se = np.sqrt(np.maximum(np.diagonal(cov, axis1=1, axis2=2), 0))
     kinds = np.array([name.split("(")[0].split()[-1] for name in names])
     schools, tails = np.count_nonzero(design.sizes, axis=1).min(), tail_areas(level)

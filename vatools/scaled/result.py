@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from vatools.coefficients import square
 from vatools.constrained.constraints import Constraints
 from vatools.constrained.result import LikelihoodFit
 from vatools.constrained.testing import Refit, Simulate
@@ -27,7 +28,7 @@ class ScaledFit(LikelihoodFit):
     def cov_params(self) -> pd.DataFrame:
         """The covariance matrix of the coefficients, allowing for the estimated scales."""
         names = self.design.coefficients
-        return pd.DataFrame(self._joint_cov()[: len(names), : len(names)], names, names)
+        return square(self._joint_cov()[: len(names), : len(names)], names)
 
     @property
     def scale_variances(self) -> pd.Series:
@@ -38,7 +39,7 @@ class ScaledFit(LikelihoodFit):
     @property
     def unit_cov(self) -> pd.DataFrame:
         """The covariance matrix of a unit's random effects, D."""
-        return pd.DataFrame(self.estimates.unit_cov[0], self.design.effects, self.design.effects)
+        return square(self.estimates.unit_cov[0], self.design.effects)
 
     @property
     def unscaled_params(self) -> pd.DataFrame:
