@@ -54,6 +54,14 @@ def inverse_cholesky(cov: np.ndarray) -> np.ndarray:
 
 
 @cache
+def identity(size: int) -> np.ndarray:
+    """The identity matrix, made once, since making it takes as long as using it."""
+    matrix = np.eye(size)
+    matrix.flags.writeable = False
+    return matrix
+
+
+@cache
 def unit_matrices(size: int) -> np.ndarray:
     """The derivatives of a symmetric matrix by its lower triangle, taken row by row."""
     rows, columns = np.tril_indices(size)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from vatools.algebra import unit_matrices
+from vatools.algebra import identity, unit_matrices
 
 #: Arrays with one row for each replicate.
 State = dict[str, np.ndarray]
@@ -94,12 +94,14 @@ def _step(
     """The best step under the quadratic model, and whether the boundary cut it short."""
     units = unit_matrices(size)
     split = len(units)
-    identity = np.eye(theta.shape[1])
-    cov = np.linalg.inv(metric + identity * (1e-13 * metric + 1e-200))  # even if it is singular
+    ridge = identity(theta.shape[1]) * (1e-13 * metric + 1e-200)
+    cov = np.linalg.inv(metric + ridge)  # even if it is singular
     step = np.matvec(cov, score)
     target = (theta + step)[:, :split]
-    roots = np.linalg.eigvalsh(np.einsum("rt,tab->rab", np.nan_to_num(target), units))
-    clipped = (roots < 0).sum(axis=1) > 0
+    roots = np.linalg.eigvalsh(
+        np.einsum("rt,tab->rab", np.where(np.isfinite(target), target, 0), units)
+    )
+    clipped = (roots < 0).any(axis=1)
     if clipped.any():
         target, cov, now = target[clipped], cov[clipped], theta[clipped, :split]
         inner = np.linalg.inv(cov[:, :split, :split])

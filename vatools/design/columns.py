@@ -75,7 +75,7 @@ def as_labels(column: pd.Series) -> pd.Categorical:
 def as_numbers(column: pd.Series, advice: str = "") -> np.ndarray:
     """Read numbers, showing any entries that are not."""
     if column.dtype.kind in "biuf":
-        values = column.to_numpy(dtype=float, na_value=np.nan)
+        values = column.to_numpy(float, na_value=np.nan)
     elif column.dtype.kind in "mMc":
         raise DataError(
             f"Column {column.name!r} has type {column.dtype}. Turn it into a plain number first, "
@@ -173,7 +173,7 @@ def _factorise(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
         codes, levels = pd.factorize(np.asarray(column) if bare else column, sort=True)
     except TypeError as error:
         raise DataError(f"Column {column.name!r} holds neither numbers nor labels.") from error
-    return codes, pd.Index(levels).infer_objects()
+    return codes, pd.Index(levels).infer_objects() if levels.dtype.kind == "O" else levels
 
 
 def _parse(levels: pd.Index) -> tuple[np.ndarray, np.ndarray]:

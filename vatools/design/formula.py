@@ -29,6 +29,11 @@ class Part:
         return [[use for factor in term.factors for use in _uses(factor)] for term in self.terms]
 
     @cached_property
+    def names(self) -> list[str]:
+        """Each term as it was written."""
+        return [":".join(factor.expr for factor in term.factors) for term in self.terms]
+
+    @cached_property
     def variables(self) -> list[str]:
         """The columns of the frame that this part reads."""
         return list(dict.fromkeys(name for term in self.uses for name, _ in term))
@@ -47,7 +52,7 @@ class Formula:
     @property
     def name(self) -> str:
         """The outcome's name."""
-        return str(self.outcome.terms[0].factors[0].expr)
+        return self.outcome.names[0]
 
     @property
     def parts(self) -> tuple[Part, Part, Part]:
@@ -62,7 +67,14 @@ def parse(text: str) -> Formula:
     >>> formula.name, formula.fixed.variables, formula.random.variables, formula.group
     ('score', ['prior', 'sex'], ['prior'], 'school id')
     """
-    if not isinstance(text, str) or _outline(text).count("~") != 1:
+    if not isinstance(text, str):
+        raise DataError(f"A formula is text, such as {_EXAMPLE}; got {text!r}.")
+    return _parse(text)
+
+
+@lru_cache(maxsize=256)  # sliders and simulations fit the same formula again and again
+def _parse(text: str) -> Formula:
+    if _outline(text).count("~") != 1:
         raise DataError(f"A formula is text with one '~', such as {_EXAMPLE}; got {text!r}.")
     tilde = _outline(text).index("~")
     outcome = _part("0 + " + text[:tilde], text)
@@ -114,7 +126,6 @@ def _random_term(blocks: list[str], text: str) -> tuple[str, str | None]:
     return blocks[0][: _outline(blocks[0]).index("|")], groups[0].strip("`")
 
 
-@lru_cache(maxsize=256)  # sliders and simulations fit the same formula again and again
 def _part(text: str, whole: str) -> Part:
     advice = f"Follow {_EXAMPLE}, with backticks around an awkward name: `prior score`."
     try:

@@ -77,13 +77,12 @@ def evaluate(
 ) -> tuple[dict[str, np.ndarray], Recipe]:
     """Evaluate a part on columns with no missing values. Returns its named columns."""
     levels = {k: v.categories for k, v in columns.items() if isinstance(v, pd.Categorical)}
-    names = [":".join(factor.expr for factor in term.factors) for term in part.terms]
     if "Intercept" in columns:
         raise DataError("A column called 'Intercept' would pass for the constant. Rename it.")
-    if not levels and all(name == "1" or name in columns for name in names):
+    if not levels and all(name == "1" or name in columns for name in part.names):
         # Plain numeric terms are their own columns, and formulaic would only copy them.
-        ones = np.broadcast_to(1.0, rows)
-        plain = {"Intercept" if n == "1" else n: np.asarray(columns.get(n, ones)) for n in names}
+        plain = {"Intercept": np.ones(1)} if "1" in part.names else {}
+        plain |= {name: np.asarray(columns[name]) for name in part.names if name != "1"}
         return plain, Recipe(part, levels, None)
 
     computed = any(f.expr not in ("1", *columns) for term in part.terms for f in term.factors)

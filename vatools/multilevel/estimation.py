@@ -101,6 +101,6 @@ def _restrict(basis: Basis, rule: Restriction, beta: np.ndarray, cov: np.ndarray
 def _invert_information(information: np.ndarray) -> np.ndarray:
     scale = np.sqrt(np.maximum(np.diagonal(information, axis1=1, axis2=2), 1e-100))
     scale = scale[:, None] * scale[..., None]
-    roots, vectors = np.linalg.eigh(np.nan_to_num(information / scale))
+    roots, vectors = np.linalg.eigh(np.where(np.isfinite(information), information / scale, 0))
     roots[roots[:, 0] < 1e-11] = np.nan
     return (vectors / roots[:, None]) @ vectors.mT / scale

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vatools.algebra import unit_matrices
+from vatools.algebra import identity, unit_matrices
 from vatools.multilevel.statistics import Statistics
 from vatools.scoring import State
 
@@ -40,13 +40,13 @@ class Likelihood:
         basis, sets = stats.basis, stats.patterns
         self.reml, self.basis, self.counts = reml, basis, stats.counts
         self.observed = sets[:, :, None] & sets[:, None, :]
-        self.padding = np.eye(sets.shape[1]) * ~sets[:, None, :]
+        self.padding = identity(sets.shape[1]) * ~sets[:, None, :]
         self.school_units = unit_matrices(len(basis.effect_equation))
         # Two scores have a pupil covariance only if some pupil has both.
         units = unit_matrices(sets.shape[1])
         self.pupil_units = units[(units * self.observed.any(axis=0)).any(axis=(1, 2))]
-        self.of_term = np.eye(sets.shape[1])[basis.term_equation]
-        self.of_effect = np.eye(sets.shape[1])[basis.effect_equation]
+        self.of_term = identity(sets.shape[1])[basis.term_equation]
+        self.of_effect = identity(sets.shape[1])[basis.effect_equation]
         products = np.einsum("za,wm->amzw", basis.effects, basis.terms)
         self.zt = products.reshape(*products.shape[:2], 1, stats.sums.shape[1] // len(sets))
 
@@ -81,7 +81,7 @@ class Likelihood:
         # With G = L L', M = L (I + L'A L)⁻¹ L' holds even where G is singular.
         roots, vectors = np.linalg.eigh(school_cov)
         factor = vectors * np.sqrt(np.maximum(roots, 0))[:, None]
-        inverse, logs = _invert(sandwich(factor.mT, a) + np.eye(a.shape[1])[..., None])
+        inverse, logs = _invert(sandwich(factor.mT, a) + identity(a.shape[1])[..., None])
         m, logdet = sandwich(factor, inverse), logdet + logs @ stats.members
         return Schools(precision, trt, a, b, m, logdet)
 
@@ -112,7 +112,7 @@ class Likelihood:
             deviance += np.log(roots).sum(axis=1)
 
         u = mix.mT[:, None] @ mb  # predicted school effects
-        n = np.eye(effects)[..., None] - times(m, a)  # V⁻¹Z = R⁻¹Z N
+        n = identity(effects)[..., None] - times(m, a)  # V⁻¹Z = R⁻¹Z N
         h = times(a, n)  # Z'V⁻¹Z
         v = mix.mT[:, None] @ b - times(a.take(stats.classes, axis=3), u)  # Z'V⁻¹(y - X beta)
         spread = np.einsum("raaj->raj", h).take(stats.classes, axis=2)
@@ -142,7 +142,7 @@ class Likelihood:
             "beta": beta,
             "beta_cov": beta_cov,
             # The mean fourth power of the standardised school residuals: 3 if they are normal.
-            "kurtosis": np.vecdot(squares, squares) / (spread > 1e-9).sum(axis=2).clip(1),
+            "kurtosis": np.vecdot(squares, squares) / np.maximum((spread > 1e-9).sum(axis=2), 1),
         }
 
     def _information(
