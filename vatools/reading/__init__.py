@@ -1,4 +1,4 @@
-"""Reading a pupil file: ``files`` finds the table, and ``cells`` types its columns."""
+"""Reading a pupil file: ``files`` opens it, ``table`` finds the table, and ``cells`` types it."""
 
 from vatools.reading.files import read_table
 

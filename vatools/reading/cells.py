@@ -16,6 +16,7 @@ SIMPLE = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:\.\d+)?(?:e[-+]\d+)?")
 GROUPED = re.compile(r"[.,]\d{3}[.,]")
 PLAIN = {".": str.maketrans("", "", ",' "), ",": str.maketrans(",", ".", ".' ")}
 CODE = re.compile(r"0\d+|\d{16,}|\d+[eE]\d+")  # As a number it would lose zeros or digits.
+DIGIT = re.compile(r"\d").search
 DAY_MONTH = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)\b"
 DATE = re.compile(
     rf"({DAY_MONTH}|\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?(st|nd|rd|th)?[- ][A-Za-z]{{3,9}}[- ]\d{{2,4}}"
@@ -46,8 +47,13 @@ def type_columns(
 ) -> pd.DataFrame:
     """Give each column its type. ``point`` says that a bare ``1.234`` has a decimal point."""
     # Work on each column's distinct entries, indexed by the first row that holds them.
-    distinct = {name: column.drop_duplicates() for name, column in cells.items()}
-    distinct = {k: v[[e.casefold() not in blanks for e in v.tolist()]] for k, v in distinct.items()}
+    codes, distinct = {}, {}
+    for name, column in cells.items():
+        codes[name], firsts = pd.factorize(column.to_numpy())
+        rows = np.flatnonzero(np.diff(np.maximum.accumulate(codes[name]), prepend=-1))
+        kept = ~np.fromiter(map(blanks.__contains__, map(str.casefold, firsts)), bool)
+        codes[name] = np.where(kept, kept.cumsum() - 1, -1)[codes[name]]
+        distinct[name] = column.iloc[rows[kept]]
     # Numbers as a program writes them need no thought, which matters in a large file.
     simple = {k: _simple(v.tolist()) for k, v in distinct.items() if decimal != ","}
     readings = {k: simple.get(k) or _readings(v) for k, v in distinct.items()}
@@ -67,11 +73,11 @@ def type_columns(
         elif all(entry.casefold() in ("true", "false") for entry in entries):
             values = (entries.str.casefold() == "true").astype("boolean")
         else:
-            values = _labels(entries, cells[name])
+            values = _labels(entries, np.bincount(codes[name] + 1)[1:])
             changed = (values != entries).to_numpy()
             if changed.any():
                 respelt[name] = dict(zip(entries[changed], values[changed], strict=True))
-        table[name] = values.set_axis(pd.Index(entries)).reindex(cells[name]).array
+        table[name] = values.reset_index(drop=True).reindex(codes[name]).array
     typed = pd.DataFrame(table)
     typed.attrs = {**cells.attrs, "respelt": respelt}
     return typed
@@ -87,21 +93,22 @@ def _simple(entries: list[str]) -> list[Reading] | None:
     return [(proof, ".") if proof else (entries[0], ".,")]
 
 
-def _labels(entries: pd.Series, column: pd.Series) -> pd.Series:
+def _labels(entries: pd.Series, counts: np.ndarray) -> pd.Series:
     """Give "F" and "f" their commoner spelling. Codes, in which case may matter, are left."""
-    keys = pd.Series([e if re.search(r"\d", e) else label_key(e) for e in entries], entries.index)
+    keys = pd.Series([e if DIGIT(e) else label_key(e) for e in entries.tolist()], entries.index)
     if keys.is_unique:
         return entries.astype("str")
-    commonest = entries.map(column.value_counts()).groupby(keys).transform("idxmax")
+    commonest = pd.Series(counts, entries.index).groupby(keys).transform("idxmax")
     return entries[commonest].set_axis(entries.index).astype("str")
 
 
 def _readings(entries: pd.Series) -> list[Reading] | None:
     """Try each entry with a decimal point and with a comma. None unless most are numbers."""
-    if any(CODE.fullmatch(entry) for entry in entries):
+    texts = entries.tolist()
+    if 2 * sum(text[0].isalpha() for text in texts) > len(texts) or any(map(CODE.fullmatch, texts)):
         return None
     found = []
-    for text in entries:
+    for text in texts:
         text = text if text.isascii() else normalize("NFKC", text).translate(TYPOGRAPHY)
         if text[-1] == "-" or text[0] + text[-1] == "()":  # Accountants' negative numbers.
             text = "-" + text[:-1].removeprefix("(")

@@ -1,15 +1,14 @@
-"""Reading a pupil file as a person saved it: find the table, then type its columns."""
+"""Opening a pupil file as a person saved it, as rows of text."""
 
 import csv
 import io
 import re
 import struct
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from os import PathLike
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from charset_normalizer import from_bytes
 from python_calamine import CalamineError
@@ -17,11 +16,10 @@ from python_calamine import CalamineError
 from vatools.design.columns import BLANKS
 from vatools.errors import DataError, examples, unknown
 from vatools.reading.cells import as_text, type_columns
+from vatools.reading.table import find_table
 
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-UNITS = re.compile(r"-*|[(\[]\D.*[)\]]")
-FOOTER = re.compile(r"(grand )?totals?:?|average|mean|# .*|(source|notes?):.*", re.IGNORECASE)
 
 
 def read_table(
@@ -79,7 +77,9 @@ def read_table(
             rows = _sheet(content, sheet)
         else:
             rows, separator = _text(content.getvalue(), encoding)
-        return type_columns(_table(rows), blanks, decimal, dayfirst, point=separator in (None, ","))
+        return type_columns(
+            find_table(rows), blanks, decimal, dayfirst, point=separator in (None, ",")
+        )
     except (ValueError, CalamineError, struct.error) as error:
         raise DataError(f"Cannot read {path.name}. {error}") from error
 
@@ -93,7 +93,7 @@ def _stata(content: io.BytesIO, blanks: frozenset[str]) -> pd.DataFrame:
     return table
 
 
-def _sheet(content: io.BytesIO, sheet: str | None) -> list[tuple[str, ...]]:
+def _sheet(content: io.BytesIO, sheet: str | None) -> Iterator[list[str]]:
     sheets = pd.read_excel(
         content, None, header=None, dtype=object, na_filter=False, engine="calamine"
     )
@@ -104,10 +104,10 @@ def _sheet(content: io.BytesIO, sheet: str | None) -> list[tuple[str, ...]]:
         sheet = next(iter(tables or sheets))
     if str(sheet) not in sheets:
         raise unknown("sheet", sheet, sheets)
-    return [tuple(as_text(cell).strip() for cell in row) for row in sheets[str(sheet)].to_numpy()]
+    return (list(map(as_text, row)) for row in sheets[str(sheet)].to_numpy())
 
 
-def _text(content: bytes, encoding: str | None) -> tuple[list[tuple[str, ...]], str]:
+def _text(content: bytes, encoding: str | None) -> tuple[Iterator[list[str]], str]:
     # A table looks nothing like prose, so the library's score for that is set aside.
     valid = from_bytes(content, cp_isolation=[encoding] if encoding else ENCODINGS, threshold=100)
     text = str(min(valid, key=lambda match: match.encoding == "cp1252", default="\0"))
@@ -122,62 +122,4 @@ def _text(content: bytes, encoding: str | None) -> tuple[list[tuple[str, ...]], 
     # A tie goes to the earlier separator, since commas also occur in names and numbers.
     separator = max("\t;|,", key=agreement)
     unpadded = io.StringIO(re.sub(rf'" +(?=[{separator}\r\n]|$)', '"', text), newline=None)
-    rows = []
-    try:
-        for row in csv.reader(unpadded, delimiter=separator, skipinitialspace=True, strict=True):
-            rows.append(tuple(map(str.strip, row)))
-    except csv.Error as error:
-        raise DataError(f"Row {len(rows) + 1} has a stray quotation mark. Remove it.") from error
-    return rows, separator
-
-
-def _table(rows: list[tuple[str, ...]]) -> pd.DataFrame:
-    """Cut the table out of a grid of text. The index holds the file's row numbers."""
-    lengths = pd.Series(map(len, rows), range(1, len(rows) + 1), dtype=int)
-    width = max(lengths, default=0)
-    padded = np.array([row + ("",) * (width - len(row)) for row in rows], dtype=object)
-    grid = pd.DataFrame(padded.reshape(len(rows), width), lengths.index, dtype=object)
-    filled = grid.astype(bool)
-    filled = filled.loc[filled.any(axis=1), filled.any()]
-    if min(filled.shape) < 2:
-        raise DataError("It needs a header and rows, split by commas, semicolons, tabs or bars.")
-    grid, count = grid.loc[filled.index, filled.columns], filled.sum(axis=1)
-    # A title is narrower than the table; a header reaches as far as the rows do, with few gaps.
-    reach = (filled * np.arange(1, filled.shape[1] + 1)).max(axis=1)
-    usual = reach[count > 1].quantile(0.5, interpolation="higher")
-    top = ((reach >= usual) & (2 * count > reach)).idxmax()
-    header, body = grid.loc[top], grid.loc[top:].iloc[1:]
-    if any(re.fullmatch(r"(?!(19|20)\d\d$)[-+]?\d+[.,]?\d*", name) for name in header):
-        raise DataError(
-            f"Row {top} ({examples(header)}) should be the header, but holds numbers. "
-            "Give every column a name, and put quotes round entries that contain the separator."
-        )
-    # Files pasted together repeat their header.
-    body = body[(body.to_numpy() != header.to_numpy()).any(axis=1)]
-    if len(body) and all(UNITS.fullmatch(cell) for cell in body.iloc[0]):
-        body = body.iloc[1:]
-    while len(body):
-        row, first = body.index[-1], next(filter(None, body.iloc[-1]))
-        note = count[row] == 1 and (" " in first or row - 1 not in filled.index)
-        if not (note or FOOTER.fullmatch(first)):
-            break
-        body = body.iloc[:-1]
-    if body.empty:
-        raise DataError(f"It has a header in row {top}, but no rows below it.")
-    short = lengths[body.index] <= header[header != ""].index[-1]
-    if (crooked := short | (reach[body.index] > reach[top])).any():
-        row = crooked.idxmax()
-        raise DataError(
-            f"Row {row} ({examples(rows[row - 1], 8)}) does not line up with the header in row "
-            f"{top}. Name every column, give each row an entry (or a blank) for each, and put "
-            "quotes round entries that contain the separator."
-        )
-    names = pd.Index([" ".join(name.split()) or f"column_{k}" for k, name in enumerate(header, 1)])
-    if names.has_duplicates:
-        raise DataError(f"Two columns are called {names[names.duplicated()][0]!r}. Rename one.")
-    table = body.set_axis(names, axis=1).loc[:, list((header != "") | filled.loc[body.index].any())]
-    table.attrs["skipped"] = {
-        row: " ".join(filter(None, grid.loc[row]))
-        for row in grid.index.difference(body.index).drop(top)
-    }
-    return table
+    return csv.reader(unpadded, delimiter=separator, skipinitialspace=True, strict=True), separator
