@@ -5,8 +5,8 @@ ENV := .venv/installed
 BOOK := $(PY) -m book._ext
 PORT ?= 8000
 PYODIDE_ENV := _build/pyodide-env
-NOTEBOOKS := -n auto --maxprocesses 4 --dist loadfile --nbval --nbval-current-env \
-	--nbval-sanitize-with tests/book/sanitize.cfg
+NOTEBOOKS := -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder \
+	--nbval --nbval-current-env --nbval-sanitize-with tests/book/sanitize.cfg
 
 # The matrices are small: several notebooks at once beat several threads in each.
 export OPENBLAS_NUM_THREADS ?= 1
@@ -35,7 +35,8 @@ lab: $(ENV) ## open the chapters in JupyterLab
 pdf: book ## print the book as one PDF (needs Chromium or Chrome)
 	$(BOOK) pdf
 
-test: book ## test the package, each notebook's outputs, and the site in a browser
+# A site that is there is brought up to date and tested too. Under CI there must be one.
+test: $(ENV) $(if $(CI)$(wildcard _build/html),book) ## test the package, each notebook's outputs and any built site
 	$(PY) -m pytest $(NOTEBOOKS) book tests vatools
 
 test-pyodide: ## run the chapters with Pyodide's library versions (needs PYTHON of 3.12 or later)

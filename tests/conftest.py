@@ -5,9 +5,8 @@ import os
 import matplotlib
 import pytest
 
-from book._ext import PDF, SITE
+from book._ext import SITE
 from book._ext.browser import NO_CHROMIUM, chromium, find_chromium
-from book._ext.printing import print_book
 
 matplotlib.use("agg")
 
@@ -31,20 +30,12 @@ def site():
     return SITE
 
 
-@pytest.fixture(scope="module")
-def browser():
+@pytest.fixture(scope="session")
+def has_chromium():
     require(find_chromium(), NO_CHROMIUM)
+
+
+@pytest.fixture(scope="module")
+def browser(has_chromium):
     with chromium() as running:
         yield running
-
-
-@pytest.fixture(scope="session")
-def pdf(site):
-    """The book, printed once for each build of the site, since that takes a while."""
-    require(find_chromium(), NO_CHROMIUM)
-    if not PDF.exists() or PDF.stat().st_mtime < (site / "search.html").stat().st_mtime:
-        # Another worker must never see half a file.
-        partial = PDF.with_suffix(f".{os.getpid()}")
-        print_book(site, partial)
-        partial.replace(PDF)
-    return PDF

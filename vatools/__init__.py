@@ -6,15 +6,21 @@ coefficients if asked. ``league``, ``consistency`` and ``plots`` present the res
 holds the printed values and the simulation studies, and nothing else imports it.
 """
 
-from vatools import consistency, constrained, coursework, datasets, endogeneity, plots, simulation
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from vatools import consistency, constrained, coursework, datasets, endogeneity, simulation
 from vatools.constrained import chibar_weights
 from vatools.endogeneity import fit_iv, sample_endogenous
 from vatools.errors import ConvergenceError, DataError
-from vatools.explorer import explore
 from vatools.league import league_table
 from vatools.multilevel import compare, fit
 from vatools.reading import read_table
 from vatools.scaled import fit_scaled
+
+if TYPE_CHECKING:
+    from vatools import plots
+    from vatools.explorer import explore
 
 __all__ = [
     "ConvergenceError",
@@ -36,3 +42,16 @@ __all__ = [
     "sample_endogenous",
     "simulation",
 ]
+
+
+def __getattr__(name: str) -> object:
+    """Load matplotlib and ipywidgets, a third of the time to import, only to draw."""
+    if name == "plots":
+        return import_module("vatools.plots")
+    if name == "explore":
+        return import_module("vatools.explorer").explore
+    raise AttributeError(f"module 'vatools' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

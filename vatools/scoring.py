@@ -101,7 +101,7 @@ def _step(
     roots = np.linalg.eigvalsh(
         np.einsum("rt,tab->rab", np.where(np.isfinite(target), target, 0), units)
     )
-    clipped = (roots < 0).any(axis=1)
+    clipped = roots.min(axis=1, initial=0) < 0
     if clipped.any():
         target, cov, now = target[clipped], cov[clipped], theta[clipped, :split]
         inner = np.linalg.inv(cov[:, :split, :split])

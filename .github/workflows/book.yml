@@ -29,9 +29,9 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
           cache: pip
-      - run: make lint test
+      - run: make lint book test
       - if: matrix.python == '3.13'
-        run: make test-pyodide
+        run: make test-pyodide OPENBLAS_NUM_THREADS=2
       - if: matrix.python == '3.13'
         name: Add the PDF to the site
         run: |

@@ -132,6 +132,18 @@ def keep_maths_as_written(app: Sphinx, doctree: nodes.document) -> None:
         equation["nowrap"] = True
 
 
+def keep_punctuation_with_maths(app: Sphinx, doctree: nodes.document) -> None:
+    """Stop a line from starting with the full stop or comma that follows a formula."""
+    for maths in list(doctree.findall(nodes.math)):
+        line, place = maths.parent, maths.parent.index(maths) + 1
+        after = line[place] if place < len(line) else None
+        if isinstance(after, nodes.Text) and (marks := re.match(r"[.,;:?)]+", after)):
+            together = nodes.inline(
+                "", "", maths, nodes.Text(marks[0]), classes=["unbroken"]
+            )
+            line[place - 1 : place + 1] = [together, nodes.Text(after[marks.end() :])]
+
+
 def finish_page(
     app: Sphinx, docname: str, template: str, context: dict[str, Any], doctree: object
 ) -> None:
@@ -171,5 +183,6 @@ def setup(app: Sphinx) -> None:
     app.connect("source-read", prepare)
     app.connect("doctree-read", mark_callouts)
     app.connect("doctree-read", keep_maths_as_written)
+    app.connect("doctree-read", keep_punctuation_with_maths)
     app.connect("html-page-context", finish_page, priority=900)
     app.connect("build-finished", publish)

@@ -1,13 +1,9 @@
 """No solution, hidden test or rubric reaches a student."""
 
-import gzip
-import html
 import io
 import json
 import re
-import unicodedata
 import zipfile
-from functools import cache
 
 import nbformat
 import pytest
@@ -15,69 +11,9 @@ import snowballstemmer
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
-from pypdf import PdfReader
 
-from book._ext import BOOK, ROOT
-from book._ext.course.masters import grade_id, read_masters, student_copy
-
-MASTERS = read_masters()
-COPIES = {name: student_copy(master) for name, master in MASTERS.items()}
-NOT_TEXT = {".png", ".webp", ".jpg", ".ico", ".woff", ".woff2", ".ttf", ".eot", ".otf", ".wasm"}
-NOT_ALPHANUMERIC = bytes(byte for byte in range(256) if not bytes([byte]).isalnum())
-
-
-def squeeze(text):
-    """Keep letters and digits only, so that quoting and line breaks cannot hide a match."""
-    return unicodedata.normalize("NFKC", text).encode().translate(None, NOT_ALPHANUMERIC)
-
-
-def text_of(notebook):
-    return "\n".join(cell.source for cell in notebook.cells)
-
-
-@cache
-def public_text():
-    """All that is published on purpose. A line that a chapter also holds is no secret."""
-    files = [p for top in (BOOK, ROOT / "vatools") for p in top.rglob("*")]
-    private = {"assignments", "handouts", ".ipynb_checkpoints"}
-    files = [p for p in files if not private & set(p.relative_to(ROOT).parts)]
-    kinds = {".py", ".md", ".ipynb", ".toml", ".csv"}
-    texts = [p.read_text("utf-8") for p in files if p.suffix in kinds]
-    return "\n".join([*texts, *map(text_of, COPIES.values())])
-
-
-@cache
-def secrets():
-    """Map each telling line or sentence that release removes to the cell it came from."""
-    public, found = squeeze(public_text()), {}
-    for master in MASTERS.values():
-        for cell in master.cells:
-            for piece in map(squeeze, re.split(r"\n|(?<=\.) ", cell.source)):
-                if len(piece) >= 25 and piece not in public:
-                    found[piece] = grade_id(cell)
-    return found
-
-
-def readable(name, content):
-    """Yield the text of a file, or of each file in an archive."""
-    suffix = name[name.rfind(".") :]
-    if zipfile.is_zipfile(io.BytesIO(content)):
-        archive = zipfile.ZipFile(io.BytesIO(content))
-        for member in archive.namelist():
-            yield from readable(member, archive.read(member))
-    elif suffix == ".gz":
-        yield from readable(name.removesuffix(".gz"), gzip.decompress(content))
-    elif suffix == ".pdf":
-        yield "\n".join(page.extract_text() for page in PdfReader(io.BytesIO(content)).pages)
-    elif suffix not in NOT_TEXT:
-        yield (text := content.decode(errors="ignore"))
-        if suffix == ".html":
-            yield html.unescape(re.sub(r"<[^>]*>", "", text))
-
-
-def leaks(text):
-    haystack = squeeze(text)
-    return {cell for secret, cell in secrets().items() if secret in haystack}
+from book._ext.course.masters import grade_id
+from tests.leaks import COPIES, MASTERS, leaks, public_text, readable, text_of
 
 
 def hidden_cells():
@@ -131,9 +67,3 @@ def test_the_search_index_holds_no_word_found_only_in_a_secret(site):
     assert len(names) > 20 and terms("places_gained") <= set(index["terms"])
     assert not names & set(index["terms"])
     assert not any("/assignments/" in name for name in index["docnames"])
-
-
-def test_the_pdf_holds_no_secret(pdf):
-    (text,) = readable(pdf.name, pdf.read_bytes())
-    assert squeeze("Make two Series, indexed by school") in squeeze(text)
-    assert leaks(text) == set()

@@ -45,7 +45,7 @@ class EffectComparison(EffectTable):
     def summary(self) -> Summary:
         """Add the rows used, and what to report."""
         table = super().summary()
-        notes = ["Report the joint model-based correlation. Its interval is in .joint.summary()."]
+        notes = ["Report the joint model-based correlation. The joint fit gives its interval."]
         if not self.joint.design.sizes.all():
             notes.append("Predictions are compared over the schools with pupils in both outcomes.")
         if any(model.boundary for model in (self.joint, *self.separate.values())):

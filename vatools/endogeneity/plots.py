@@ -1,12 +1,17 @@
 """Three pictures of one parameter's draws, with a line for each chain."""
 
-import matplotlib.pyplot as plt
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 
 from vatools.endogeneity.diagnostics import by_chain
 from vatools.errors import DataError
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 def plot_trace(draws: pd.Series, ax: Axes | None = None) -> Axes:
@@ -36,6 +41,8 @@ def plot_density(draws: pd.Series, ax: Axes | None = None) -> Axes:
 
 
 def _prepare(draws: pd.Series, ax: Axes | None) -> tuple[str, np.ndarray, Axes]:
+    import matplotlib.pyplot as plt  # slow to import, and only drawing needs it
+
     (name, chains), *others = by_chain(draws).items()
     if others:
         raise DataError(f"Plot one parameter at a time, such as draws[{name!r}].")
