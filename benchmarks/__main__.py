@@ -3,9 +3,9 @@
 import argparse
 from importlib import import_module
 
-from benchmarks.harness import Case, Timed, measure
+from benchmarks.harness import Case, Timed, measure_in_turn
 
-TOPICS = ("multilevel", "consistency", "endogeneity", "constrained", "practice")
+TOPICS = ("multilevel", "results", "consistency", "endogeneity", "constrained", "practice")
 
 
 def duration(seconds: float) -> str:
@@ -24,9 +24,9 @@ def memory(timed: Timed) -> str:
 
 def rows(case: Case, peers: bool) -> list[list[str]]:
     """Measure a case, giving one row for each peer."""
-    ours, found = measure(case.ours), []
-    for name, work in case.peers.items() if peers else ():
-        theirs = measure(work)
+    ours, *others = measure_in_turn([case.ours, *(case.peers.values() if peers else ())])
+    found = []
+    for name, theirs in zip(case.peers, others):
         gap = 0.0 if ours.answer is None or theirs.answer is None else theirs.answer - ours.answer
         ratio = theirs.seconds / ours.seconds
         verdict = f"{ratio:,.0f}x" if ratio >= 10 else f"{ratio:.2g}x"

@@ -8,8 +8,8 @@ import pandas as pd
 from scipy import optimize
 
 import vatools as va
-from benchmarks.harness import Case
-from vatools.constrained import parse_constraints
+from benchmarks.harness import Case, in_r
+from vatools.constrained import chibar_bounds, chibar_critical, chibar_tail, parse_constraints
 from vatools.papers import ahammed_bhattacharya as paper
 from vatools.scaled.estimation import scoring
 from vatools.scaled.statistics import summarise
@@ -83,10 +83,25 @@ def cases() -> Iterator[Case]:
         yield Case(
             f"Chi-bar-square weights, {q} constraints", partial(va.chibar_weights, np.eye(q) + 1)
         )
-    rules, points = (
-        parse_constraints(np.eye(5), "abcde"),
-        np.random.default_rng(0).normal(size=(100_000, 5)),
-    )
+    weights = va.chibar_weights(np.eye(3) + 1)
+    yield Case("chibar_critical, 3 constraints", partial(chibar_critical, weights))
+    yield Case("chibar_bounds, 3 constraints", partial(chibar_bounds, 4.0, 3))
     yield Case(
-        "100,000 projections on 5 constraints", partial(rules.project, points, np.eye(5) + 1)
+        "chibar_tail, 100,000 statistics", partial(chibar_tail, np.arange(1e5) / 1e4, weights)
+    )
+    for count in (3, 40):
+        names = [f"b{i}" for i in range(count + 1)]
+        yield Case(
+            f"parse_constraints, {count} in a chain",
+            partial(parse_constraints, " >= ".join(names), names),
+        )
+
+    rules = parse_constraints(np.eye(5), "abcde")
+    points = np.random.default_rng(0).normal(size=(100_000, 5))
+    setup = "library(quadprog); P <- solve(diag(5) + 1); pull <- as.matrix(d) %*% P; A <- diag(5)"
+    work = "sum(apply(pull, 1, function(v) solve.QP(P, v, A)$solution))"
+    yield Case(
+        "100,000 projections on 5 constraints",
+        lambda: float(rules.project(points, np.eye(5) + 1).sum()),
+        {"quadprog": partial(in_r, pd.DataFrame(points), setup, work)},
     )

@@ -1,14 +1,17 @@
 """Instrumental variables, Gibbs sampling beside JAGS, and the diagnostics."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from time import perf_counter
 
+import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
 
 from benchmarks.harness import Case, Timed, in_r
+from benchmarks.practice import draw
 from benchmarks.pupils import pupils
 from vatools import endogeneity as en
 from vatools.papers import spencer_fielding as sf
@@ -51,6 +54,11 @@ def two_stage(data: pd.DataFrame) -> float:
     return float(fit.params["y1"])
 
 
+def diagnose(test: Callable[..., pd.DataFrame], column: str, chain: pd.DataFrame) -> float:
+    """Run a diagnostic, and return the number that coda's is compared with."""
+    return float(test(chain)[column].iloc[0])
+
+
 def cases() -> Iterator[Case]:
     """Yield the cases."""
     name = "1,000 effective draws of the GCSE slope, the paper's design"
@@ -68,10 +76,29 @@ def cases() -> Iterator[Case]:
         yield Case(
             f"fit_iv with no schools, {count:,} pupils", partial(two_stage, data), peers, 1e-5
         )
+        yield Case(
+            f"IVFit.summary, with its tests and confidence set, {size}",
+            partial(repr, en.fit_iv(outcome, first, data)),
+        )
         yield Case(f"sensitivity, {size}", partial(en.sensitivity, outcome, first, data))
     posterior = sample(sf.OUTCOME, sf.INSTRUMENTED, sf.stand_in())
     yield Case("Posterior.school_effects, 14 schools", posterior.school_effects)
-    for test in (en.convergence, en.geweke, en.raftery_lewis, en.heidelberger_welch):
-        yield Case(
-            f"{test.__name__}, 17 parameters, 4 x 5,000 draws", partial(test, posterior.draws)
+    yield Case("Posterior.summary, 4 x 5,000 draws", partial(repr, posterior))
+    yield Case(
+        "convergence, 17 parameters, 4 x 5,000 draws", partial(en.convergence, posterior.draws)
+    )
+    for size, count in (("5,000 draws", 5_000), ("500,000 draws", 500_000)):
+        chain = pd.DataFrame(
+            {"x": lfilter([1], [1, -0.5], np.random.default_rng(1).normal(size=count))}
         )
+        for test, column, work in (
+            (en.geweke, "z", "geweke.diag(x)$z"),
+            (en.raftery_lewis, "total", "raftery.diag(x)$resmatrix[2]"),
+            (en.heidelberger_welch, "halfwidth", "heidel.diag(x)[6]"),
+        ):
+            peers = {"coda": partial(in_r, chain, "library(coda); x <- mcmc(d$x)", work, 5)}
+            yield Case(
+                f"{test.__name__}, {size}", partial(diagnose, test, column, chain), peers, 1e-5
+            )
+        for plot in (en.plot_trace, en.plot_autocorrelation, en.plot_density):
+            yield Case(f"{plot.__name__}, {size}", partial(draw, plot, chain["x"]))

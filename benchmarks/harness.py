@@ -4,7 +4,7 @@ import ctypes
 import json
 import subprocess
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from multiprocessing import get_context
 from pathlib import Path
@@ -35,6 +35,19 @@ class Case:
     ours: Callable[[], object]
     peers: Mapping[str, Callable[[], object]] = field(default_factory=dict)
     tolerance: float = 0.01
+
+
+def measure_in_turn(works: Sequence[Callable[[], object]]) -> list[Timed]:
+    """Time several pieces of work. A machine's speed drifts, so quick ones take turns.
+
+    Each keeps the best of its three medians. Any that takes over a second runs only one round.
+    """
+    best = [measure(work) for work in works]
+    for _ in range(2 if len(works) > 1 else 0):
+        for i, work in enumerate(works):
+            if best[i].seconds < 1:
+                best[i] = best[i]._replace(seconds=min(best[i].seconds, measure(work).seconds))
+    return best
 
 
 def measure(work: Callable[[], object]) -> Timed:

@@ -1,7 +1,8 @@
-"""``va.fit`` and its results, from the data frame to standard errors."""
+"""``va.fit``, from the data frame to standard errors."""
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,18 +17,18 @@ SLOPE = f"y1 ~ {FIXED} + (1 + x1 | school)"
 JOINT = [f"y{k} ~ {FIXED} + (1 | school)" for k in range(1, 6)]
 
 
-def ours(formulas: str | list[str], data: pd.DataFrame, by: str | None = None) -> float:
+def ours(formulas: str | list[str], data: pd.DataFrame, **options: Any) -> float:
     """Fit, and get the standard errors."""
-    fit = va.fit(formulas, data, by=by)
+    fit = va.fit(formulas, data, **options)
     assert fit.bse.to_numpy().min() > 0
     return fit.llf
 
 
-def with_glmm(formula: str, data: pd.DataFrame) -> float:
+def with_glmm(formula: str, data: pd.DataFrame, reml: bool = False) -> float:
     """The fastest peer for one outcome."""
     import glmm
 
-    return float(glmm.fit(data, formula, reml=False, satterthwaite=False).loglik)
+    return float(glmm.fit(data, formula, reml=reml, satterthwaite=False).loglik)
 
 
 def with_mixedlm(long: pd.DataFrame) -> float:
@@ -57,6 +58,12 @@ def by_school(data: pd.DataFrame) -> pd.DataFrame:
     return data.sort_values("school", ignore_index=True)
 
 
+def gappy(data: pd.DataFrame) -> pd.DataFrame:
+    """Lose a tenth of each of two outcomes."""
+    lost = np.random.default_rng(1).random((len(data), 2)) < 0.1
+    return data.assign(**data[["y1", "y2"]].mask(lost))
+
+
 def single(name: str, formula: str, data: pd.DataFrame, lme4: bool = False) -> Case:
     """One outcome, beside glmm and perhaps lme4."""
     peers = {"glmm": partial(with_glmm, formula, data)}
@@ -76,35 +83,32 @@ def cases() -> Iterator[Case]:
     exam, large = va.datasets.load("exam"), pupils(600_000, 16_000)
     yield single("Exam data", "normexam ~ standLRT + (1 | school)", exam, lme4=True)
     yield single("Exam, random slope", "normexam ~ standLRT + (1 + standLRT | school)", exam, True)
+    wide, small = " + ".join(f"x{i}" for i in range(1, 31)), pupils(3_400, 100, 5, 30)
+    yield single(
+        "3,400 pupils, text ids", ONE, small.assign(school="S" + small["school"].astype(str))
+    )
+    yield single("3,400 pupils, 30 covariates", ONE.replace(FIXED, wide), small)
     yield single("Large", ONE, large)
     yield single("Large, sorted by school", ONE, by_school(large))
     yield single("Large, random slope", SLOPE, pupils(600_000, 16_000, slope=0.1))
     yield single("Large, text ids", ONE, large.assign(school="S" + large["school"].astype(str)))
     yield single("Large, text covariate", ONE, large.assign(x2=np.where(large["x2"], "F", "M")))
-    wide = " + ".join(f"x{i}" for i in range(1, 31))
     yield single("Large, 30 covariates", ONE.replace(FIXED, wide), pupils(600_000, 16_000, 1, 30))
+    reml = {"glmm": partial(with_glmm, ONE, large, reml=True)}
+    yield Case("Large, by REML", partial(ours, ONE, large, method="reml"), reml)
 
-    gappy = large.copy()
-    gappy[["y1", "y2"]] = large[["y1", "y2"]].mask(
-        np.random.default_rng(1).random((600_000, 2)) < 0.1
-    )
     # mixedlm is quickest with the rows in school order, and takes minutes on large data without.
     yield joint("Joint, 3,400 pupils in 100 schools", pupils(3_400, 100))
     yield joint("Joint, 3,400 pupils, sorted by school", by_school(pupils(3_400, 100)))
+    yield joint(
+        "The same, with a tenth of the scores missing", gappy(by_school(pupils(3_400, 100)))
+    )
     yield joint("Joint, large, sorted by school", by_school(large))
-    yield joint("The same, with a tenth of the scores missing", by_school(gappy))
-    yield Case("Two cohorts, large", partial(ours, ONE, large, "cohort"))
-    yield Case("Two outcomes in two cohorts, large", partial(ours, JOINT[:2], large, "cohort"))
+    yield joint("The same, with a tenth of the scores missing", gappy(by_school(large)))
+    yield Case("Two cohorts, 3,400 pupils", partial(ours, ONE, small, by="cohort"))
+    yield Case("Five outcomes, 3,400 pupils", partial(ours, JOINT, small))
+    yield Case("Two cohorts, large", partial(ours, ONE, large, by="cohort"))
+    yield Case("Two outcomes in two cohorts, large", partial(ours, JOINT[:2], large, by="cohort"))
     yield Case("Five outcomes, large", partial(ours, JOINT, pupils(600_000, 16_000, 5)))
 
     yield Case("Ten times as large", partial(ours, ONE, pupils(6_000_000, 160_000, 1)))
-
-    for size, data in (("3,400 pupils", pupils(3_400, 100, slope=0.1)), ("large", large)):
-        fit, slopes = va.fit(ONE, data), va.fit(SLOPE, data)
-        yield Case(f"`summary`, {size}", partial(repr, fit))
-        yield Case(f"`school_effects`, {size}", fit.school_effects)
-        yield Case(f"`predict`, {size}", partial(fit.predict, data))
-        yield Case(f"`compare`, {size}", partial(va.compare, fit, slopes))
-        for kind in ("parametric", "residual"):
-            work = partial(fit.bootstrap, 100, kind, seed=1)
-            yield Case(f"`bootstrap`, {kind}, 100 replicates, {size}", work)

@@ -1,6 +1,9 @@
-"""From a file to a league table and its plots."""
+"""From a file to a league table and its plots; the data sets, sliders and assignments."""
 
 import io
+import os
+import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -20,11 +23,18 @@ def read(reader: Callable[[Path], pd.DataFrame], path: Path) -> float:
     return float(reader(path)["y1"].sum())
 
 
-def draw(plot: Callable[..., object], source: object) -> None:
+def draw(plot: Callable[..., object], source: object, **options: object) -> None:
     """Draw a plot, as far as the bytes of a PNG file."""
     figure = Figure()
-    plot(source, highlight=100_001, ax=figure.subplots())
+    plot(source, ax=figure.subplots(), **options)
     figure.savefig(io.BytesIO(), format="png")
+
+
+def refit(exam: pd.DataFrame, schools: int) -> Figure:
+    """What a slider might do: fit a model, and draw it."""
+    fit = va.fit("normexam ~ standLRT + (1 | school)", exam[exam["school"] <= schools])
+    va.plots.funnel(fit, ax=(figure := Figure()).subplots())
+    return figure
 
 
 def cases() -> Iterator[Case]:
@@ -39,6 +49,7 @@ def cases() -> Iterator[Case]:
 
         fit, size = va.fit(ONE, data), f"{schools:,} schools"
         yield Case(f"league_table, {size}", partial(va.league_table, fit))
+        yield Case(f"LeagueTable.save, {size}", partial(va.league_table(fit).save, os.devnull))
         slope = va.fit(SLOPE, pupils(count, schools, slope=0.1))
         yield Case(f"league_table, random slope, {size}", partial(va.league_table, slope))
         joint = va.fit(JOINT[:2], data)
@@ -46,6 +57,16 @@ def cases() -> Iterator[Case]:
             f"league_table, one of two subjects, {size}", partial(va.league_table, joint, "y1")
         )
         yield Case(
-            f"caterpillar, {size}", partial(draw, va.plots.caterpillar, va.league_table(fit))
+            f"caterpillar, {size}",
+            partial(draw, va.plots.caterpillar, va.league_table(fit), highlight=100_001),
         )
-        yield Case(f"funnel, {size}", partial(draw, va.plots.funnel, fit))
+        yield Case(f"funnel, {size}", partial(draw, va.plots.funnel, fit, highlight=100_001))
+
+    for name in ("exam", "chem97"):
+        yield Case(f"datasets.load and describe, {name}", partial(va.datasets.describe, name))
+    explorer = va.explore(partial(refit, va.datasets.load("exam")), schools=[30, 65])
+    yield Case(
+        "explore: one move of a slider that refits and redraws", partial(explorer.frame, (1,))
+    )
+    yield Case("coursework.draw, the capstone", partial(va.coursework.draw, "capstone", "s001"))
+    yield Case("import vatools", partial(subprocess.run, [sys.executable, "-c", "import vatools"]))
