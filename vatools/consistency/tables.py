@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from vatools.algebra import correlation
-from vatools.consistency.closed_forms import KINDS, MODELS, checked_cov, expected_cov
+from vatools.algebra import checked_cov, correlation
+from vatools.consistency.closed_forms import KINDS, MODELS, expected_cov
 from vatools.display import Report, Summary
 from vatools.errors import DataError
 from vatools.multilevel import Fit, fit
@@ -45,7 +45,7 @@ class EffectComparison(EffectTable):
     def summary(self) -> Summary:
         """Add the rows used, and what to report."""
         table = super().summary()
-        notes = ["Report the joint model-based correlation. Its interval is in .joint.summary()."]
+        notes = ["Report the joint model-based correlation. The joint fit gives its interval."]
         if not self.joint.design.sizes.all():
             notes.append("Predictions are compared over the schools with pupils in both outcomes.")
         if any(model.boundary for model in (self.joint, *self.separate.values())):

@@ -14,9 +14,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vatools.algebra import unit_matrices
-from vatools.multilevel.scoring import State
+from vatools.algebra import identity, unit_matrices
 from vatools.multilevel.statistics import Statistics
+from vatools.scoring import State
 
 #: Maps unrestricted (replicates, p) coefficients and their covariance to restricted ones.
 Restriction = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -26,6 +26,7 @@ class Schools(NamedTuple):
     """Each school's share of V⁻¹."""
 
     precision: np.ndarray  # (r, s, a, b): inverse pupil covariance, zero where unobserved
+    trt: np.ndarray  # (r, terms, terms): T'R⁻¹T
     a: np.ndarray  # (r, a, b, classes): Z'R⁻¹Z
     b: np.ndarray  # (r, a, terms, schools): Z'R⁻¹T
     m: np.ndarray  # (r, a, b, classes): the covariance of a school's effects given its data
@@ -39,13 +40,13 @@ class Likelihood:
         basis, sets = stats.basis, stats.patterns
         self.reml, self.basis, self.counts = reml, basis, stats.counts
         self.observed = sets[:, :, None] & sets[:, None, :]
-        self.padding = np.eye(sets.shape[1]) * ~sets[:, None, :]
+        self.padding = identity(sets.shape[1]) * ~sets[:, None, :]
         self.school_units = unit_matrices(len(basis.effect_equation))
         # Two scores have a pupil covariance only if some pupil has both.
         units = unit_matrices(sets.shape[1])
         self.pupil_units = units[(units * self.observed.any(axis=0)).any(axis=(1, 2))]
-        self.of_term = np.eye(sets.shape[1])[basis.term_equation]
-        self.of_effect = np.eye(sets.shape[1])[basis.effect_equation]
+        self.of_term = identity(sets.shape[1])[basis.term_equation]
+        self.of_effect = identity(sets.shape[1])[basis.effect_equation]
         products = np.einsum("za,wm->amzw", basis.effects, basis.terms)
         self.zt = products.reshape(*products.shape[:2], 1, stats.sums.shape[1] // len(sets))
 
@@ -71,6 +72,7 @@ class Likelihood:
         precision = (vectors / roots[..., None, :]) @ vectors.mT * self.observed
         logdet = np.where(valid, np.log(roots).sum(axis=2) @ self.counts, np.inf)
 
+        trt = (self.of_term @ precision @ self.of_term.T * stats.tt).sum(axis=1)
         a = self._weigh(stats, precision[:, None])[:, 0]
         weights = (self.of_effect @ precision @ self.of_term.T).transpose(0, 2, 3, 1)
         flat = (weights[..., None] * self.zt).reshape(len(theta), -1, stats.sums.shape[1])
@@ -79,20 +81,20 @@ class Likelihood:
         # With G = L L', M = L (I + L'A L)⁻¹ L' holds even where G is singular.
         roots, vectors = np.linalg.eigh(school_cov)
         factor = vectors * np.sqrt(np.maximum(roots, 0))[:, None]
-        inverse, logs = _invert(sandwich(factor.mT, a) + np.eye(a.shape[1])[..., None])
-        return Schools(precision, a, b, sandwich(factor, inverse), logdet + logs @ stats.members)
+        inverse, logs = _invert(sandwich(factor.mT, a) + identity(a.shape[1])[..., None])
+        m, logdet = sandwich(factor, inverse), logdet + logs @ stats.members
+        return Schools(precision, trt, a, b, m, logdet)
 
     def evaluate(
         self, stats: Statistics, theta: np.ndarray, restrict: Restriction | None = None
     ) -> State:
         """Take both halves of an IGLS iteration: GLS for beta, then the score for theta."""
-        precision, a, b, m, logdet = self.schools(stats, theta)
+        precision, trt, a, b, m, logdet = self.schools(stats, theta)
         size, effects, terms, count = b.shape
         p = len(self.basis.to_beta)
 
         mb = times(m.take(stats.classes, axis=3), b)
-        tvt = (self.of_term @ precision @ self.of_term.T * stats.tt).sum(axis=1)
-        tvt -= (b @ mb.mT).sum(axis=1)
+        tvt = trt - (b @ mb.mT).sum(axis=1)
         xvx = tvt[:, :p, :p]
         beta_cov = np.linalg.inv(xvx)
         beta = (beta_cov @ tvt[:, :p, p:]).sum(axis=2)
@@ -110,7 +112,7 @@ class Likelihood:
             deviance += np.log(roots).sum(axis=1)
 
         u = mix.mT[:, None] @ mb  # predicted school effects
-        n = np.eye(effects)[..., None] - times(m, a)  # V⁻¹Z = R⁻¹Z N
+        n = identity(effects)[..., None] - times(m, a)  # V⁻¹Z = R⁻¹Z N
         h = times(a, n)  # Z'V⁻¹Z
         v = mix.mT[:, None] @ b - times(a.take(stats.classes, axis=3), u)  # Z'V⁻¹(y - X beta)
         spread = np.einsum("raaj->raj", h).take(stats.classes, axis=2)
@@ -140,7 +142,7 @@ class Likelihood:
             "beta": beta,
             "beta_cov": beta_cov,
             # The mean fourth power of the standardised school residuals: 3 if they are normal.
-            "kurtosis": np.vecdot(squares, squares) / (spread > 1e-9).sum(axis=2).clip(1),
+            "kurtosis": np.vecdot(squares, squares) / np.maximum((spread > 1e-9).sum(axis=2), 1),
         }
 
     def _information(
