@@ -3,6 +3,8 @@
 import csv
 import re
 from collections.abc import Iterable
+from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -63,15 +65,18 @@ def find_table(rows: Iterable[list[str]]) -> pd.DataFrame:
 
 def _grid(rows: Iterable[list[str]]) -> tuple[pd.DataFrame, np.ndarray]:
     """The rows and columns that hold anything, and the length of every row."""
-    entries: list[str] = []  # One list: a list for each row would keep the garbage collector busy.
     widths: list[int] = []
+
+    def measured(line: list[str]) -> list[str]:
+        widths.append(len(line))
+        return line
+
+    # Marks and codes repeat, so the cache keeps one copy of each in place of millions.
+    entries = map(lru_cache(4096)(str.strip), chain.from_iterable(map(measured, rows)))
     try:
-        for line in rows:
-            entries += line
-            widths.append(len(line))
+        cells = np.fromiter(entries, object)
     except csv.Error as error:
         raise DataError(f"Row {len(widths) + 1} has a stray quotation mark. Remove it.") from error
-    cells = np.fromiter(map(str.strip, entries), object, len(entries))
     filled, lengths = np.flatnonzero(cells), np.array(widths, int)
     row = np.arange(len(lengths)).repeat(lengths)[filled]
     column = filled - (lengths.cumsum() - lengths)[row]
