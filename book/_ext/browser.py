@@ -80,11 +80,12 @@ def screenshots(
         )
         for error in page.locator("mjx-merror").all():
             print("FIX maths:", error.get_attribute("data-mjx-error"))
+        # A full-page screenshot resizes the window, and the column can move meanwhile.
+        height = page.evaluate("document.documentElement.scrollHeight")
+        page.set_viewport_size({"width": size["width"], "height": height})
         box = page.locator("article").bounding_box()
         assert box
         for i, top in enumerate(range(0, int(box["y"] + box["height"]), 1800), start=1):
             paths.append(folder / f"page-{i:02}.png")
-            page.screenshot(
-                path=paths[-1], full_page=True, clip={**box, "y": top, "height": 1800}
-            )
+            page.screenshot(path=paths[-1], clip={**box, "y": top, "height": 1800})
     return paths

@@ -58,7 +58,7 @@ def article(page: BeautifulSoup, name: str) -> Tag:
     """Take a page's text, with solutions unfolded and links kept inside the book."""
     body = copy(page.select("article")[0])
     for unwanted in body.select(
-        ".launch, .headerlink, .toctree-wrapper, .explorer input"
+        ".launch, .headerlink, .toctree-wrapper, .explorer input, details.hide"
     ):
         unwanted.decompose()
     for solution in body.select("details"):

@@ -43,6 +43,7 @@ def test_it_has_every_page_and_picture_and_its_maths_is_typeset(book, pdf, pages
     assert pdf.read_bytes().count(b"/Subtype /Image") >= len(book.select("img"))
     text = "".join(pages[5:40])
     assert "Solution" in text
+    assert "code cell source" not in "".join(pages)
     assert not re.search(r"\\\(|\\\[|\\tag", text)
 
 

@@ -33,8 +33,8 @@ CUT_OFF = """() => [...document.querySelectorAll("article :is(p, table, pre, img
     return true })
   .map(e => e.parentElement.textContent.slice(0, 60))"""
 
-# Code that a reader at a desk would have to scroll sideways.
-CLIPPED_CODE = """() => [...document.querySelectorAll("article .cell_input pre")]
+# Code and equations that a reader at a desk would have to scroll sideways.
+CLIPPED = """() => [...document.querySelectorAll("article :is(.cell_input pre, div.math)")]
   .filter(e => e.scrollWidth > e.clientWidth + 1).map(e => e.textContent.slice(0, 60))"""
 
 
@@ -105,7 +105,7 @@ def test_a_page_loads_cleanly_and_its_sliders_work_and_it_fits_a_phone(page, add
     for image in page.locator("article img").all():
         assert image.evaluate("i => i.naturalWidth > 0 && i.alt.length > 10")
 
-    assert page.evaluate(CLIPPED_CODE) == []
+    assert page.evaluate(CLIPPED) == []
 
     explorers = page.locator(".explorer").all()
     (source,) = ROOT.glob(f"{name}.*")
