@@ -38,7 +38,10 @@ class Coefficients(Report):
         return pd.Series(np.sqrt(cov.to_numpy().diagonal()), cov.index)
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Intervals for the coefficients, from the normal distribution."""
+        """Intervals for the coefficients, from the normal distribution.
+
+        They need many schools: with few, they are too short for school-level covariates.
+        """
         limits = self.params.to_numpy()[:, None] + np.outer(self.bse, ndtri(tail_areas(1 - alpha)))
         return pd.DataFrame(limits, self.params.index, ["lower", "upper"])
 
