@@ -8,12 +8,13 @@ import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from time import perf_counter
 
 import pandas as pd
 from matplotlib.figure import Figure
 
 import vatools as va
-from benchmarks.harness import Case
+from benchmarks.harness import Case, Timed
 from benchmarks.multilevel import JOINT, ONE, SLOPE
 from benchmarks.pupils import pupils
 
@@ -35,6 +36,13 @@ def refit(exam: pd.DataFrame, schools: int) -> Figure:
     fit = va.fit("normexam ~ standLRT + (1 | school)", exam[exam["school"] <= schools])
     va.plots.funnel(fit, ax=(figure := Figure()).subplots())
     return figure
+
+
+def start() -> Timed:
+    """Time a new interpreter, whose memory is not this process's to measure."""
+    began = perf_counter()
+    subprocess.run([sys.executable, "-c", "import vatools"], check=True)
+    return Timed(perf_counter() - began)
 
 
 def cases() -> Iterator[Case]:
@@ -69,4 +77,4 @@ def cases() -> Iterator[Case]:
         "explore: one move of a slider that refits and redraws", partial(explorer.frame, (1,))
     )
     yield Case("coursework.draw, the capstone", partial(va.coursework.draw, "capstone", "s001"))
-    yield Case("import vatools", partial(subprocess.run, [sys.executable, "-c", "import vatools"]))
+    yield Case("Starting Python and importing vatools", start)

@@ -36,19 +36,19 @@ def cases() -> Iterator[Case]:
         data = pupils(count, schools, slope=0.1)
         fit, slopes, joint = (va.fit(formulas, data) for formulas in (ONE, SLOPE, JOINT[:2]))
         in_lme4 = partial(in_r, data, f"library(lme4); m <- lmer({ONE}, d, REML = FALSE)", runs=5)
-        yield Case(f"`summary`, with both its tables, {size}", partial(repr, fit))
+        yield Case(f"summary, with both its tables, {size}", partial(repr, fit))
         peer = {"lme4": partial(in_lme4, "sd(ranef(m, condVar = TRUE)$school[, 1])")}
-        yield Case(f"`school_effects`, {size}", partial(spread, fit), peer, 1e-5)
+        yield Case(f"school_effects, {size}", partial(spread, fit), peer, 1e-5)
         peer = {"lme4": partial(in_lme4, "sd(predict(m, d))")}
-        yield Case(f"`predict`, {size}", partial(predicted, fit, data), peer, 1e-5)
-        yield Case(f"`resid`, {size}", partial(getattr, fit, "resid"))
-        yield Case(f"`compare`, {size}", partial(va.compare, fit, slopes))
-        yield Case(f"`test_equal`, {size}", partial(joint.test_equal, "ICC(y1)", "ICC(y2)"))
+        yield Case(f"predict, {size}", partial(predicted, fit, data), peer, 1e-5)
+        yield Case(f"resid, {size}", partial(getattr, fit, "resid"))
+        yield Case(f"compare, {size}", partial(va.compare, fit, slopes))
+        yield Case(f"test_equal, {size}", partial(joint.test_equal, "ICC(y1)", "ICC(y2)"))
         constrained = va.fit(ONE, data, constraints="x2 >= x3 >= 0")
-        yield Case(f"`test` of two constraints, {size}", constrained.test)
+        yield Case(f"test of two constraints, {size}", constrained.test)
         for kind in ("parametric", "residual"):
             work = partial(fit.bootstrap, 100, kind, seed=1)
-            yield Case(f"`bootstrap`, {kind}, 100 replicates, {size}", work)
+            yield Case(f"bootstrap, {kind}, 100 replicates, {size}", work)
         scores = data["y1"].to_numpy() + np.random.default_rng(1).normal(size=(20, count))
-        name = f"`summarise`, `estimate` and `predict_effects`, 20 replicates, {size}"
+        name = f"summarise, estimate and predict_effects, 20 replicates, {size}"
         yield Case(name, partial(study, fit.design, scores))

@@ -133,7 +133,7 @@ def take(column: Column, rows: np.ndarray) -> Column:
     """Keep some rows, and only the labels that they use."""
     if not isinstance(column, pd.Categorical):
         return column[rows]
-    codes, levels = _factorise(pd.Series(column[rows]))
+    codes, levels = _in_use(column.codes[rows], column.categories)
     return pd.Categorical.from_codes(codes, levels, validate=False)
 
 
@@ -162,9 +162,7 @@ def label_key(label: object) -> str:
 def _factorise(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
     """Number the values in use: in their declared order if they have one, or else sorted."""
     if isinstance(column.dtype, pd.CategoricalDtype):
-        codes, levels = column.cat.codes.to_numpy(np.intp), column.cat.categories
-        used = np.bincount(codes + 1, minlength=len(levels) + 1)[1:] > 0
-        return (codes if used.all() else np.append(np.cumsum(used) - 1, -1)[codes]), levels[used]
+        return _in_use(column.cat.codes.to_numpy(), column.cat.categories)
     if not getattr(column.dtype, "isnative", True):  # as some binary files are read
         column = column.astype(column.to_numpy().dtype.newbyteorder())
     # Python strings are numbered a third faster without pandas' wrapper round them.
@@ -174,6 +172,15 @@ def _factorise(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
     except TypeError as error:
         raise DataError(f"Column {column.name!r} holds neither numbers nor labels.") from error
     return codes, pd.Index(levels).infer_objects() if levels.dtype.kind == "O" else levels
+
+
+def _in_use(codes: np.ndarray, levels: pd.Index) -> tuple[np.ndarray, pd.Index]:
+    """Leave out the levels that no code refers to, and number the rest afresh."""
+    codes = codes.astype(np.intp)
+    used = np.bincount(codes + 1, minlength=len(levels) + 1)[1:] > 0
+    if used.all():
+        return codes, levels
+    return np.append(np.cumsum(used) - 1, -1)[codes], levels[used]
 
 
 def _parse(levels: pd.Index) -> tuple[np.ndarray, np.ndarray]:
