@@ -67,8 +67,16 @@ jobs:
           cd notebooks
           gh auth setup-git
           git init --quiet --initial-branch notebooks
+          git remote add origin "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY"
+          # A notebook that a reader has saved installs the wheel of its own release.
+          published=$(git ls-remote origin refs/heads/notebooks)
+          if [ -n "$published" ]; then
+            git fetch --quiet origin notebooks
+            git archive --output ../earlier.tar FETCH_HEAD '*.whl'
+            tar -xf ../earlier.tar --skip-old-files
+          fi
           git add .
           git -c user.name="github-actions[bot]" \
             -c user.email="41898282+github-actions[bot]@users.noreply.github.com" \
             commit --quiet --message "Publish the notebooks of $GITHUB_SHA"
-          git push --force "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" notebooks
+          git push --force origin notebooks
