@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
-from vatools.errors import unknown
+from vatools.errors import DataError, unknown
 
 #: Packages that a function written "from scratch" may not call.
 READY_MADE = {"vatools", "statsmodels", "linearmodels", "arviz", "arviz_stats", "glmm", "mixedlm"}
@@ -29,7 +29,7 @@ def draw(assignment: str, student_id: str) -> pd.DataFrame:
     if assignment not in known:
         raise unknown("assignment", assignment, known)
     if not isinstance(student_id, str) or not student_id.strip():
-        raise ValueError('Type your student id between quotes, as in STUDENT_ID = "s001".')
+        raise DataError('Type your student id between quotes, as in STUDENT_ID = "s001".')
     key = hashlib.sha256(f"{assignment}/{student_id.strip().lower()}".encode()).hexdigest()
     return known[assignment](np.random.default_rng(int(key, 16))).round(3)
 

@@ -18,7 +18,7 @@ from scipy.special import ndtri
 from vatools.algebra import correlation
 from vatools.consistency.closed_forms import KINDS, correction_factor, covariance
 from vatools.design import Design, build_design
-from vatools.errors import ConvergenceError
+from vatools.errors import ConvergenceError, DataError
 from vatools.multilevel import estimate, predict_effects, summarise
 from vatools.multilevel.bootstrap import simulate
 from vatools.papers import ledger
@@ -177,7 +177,7 @@ def study(
     """
     names = [e.name.removeprefix("score[").removesuffix("]") for e in stand_in.designs[0].equations]
     if len(names) != 2:
-        raise ValueError(f"The paper's tables have two equations, not {len(names)}.")
+        raise DataError(f"The paper's tables have two equations, not {len(names)}.")
     found = run(partial(_tables, stand_in), replicates, seed=seed, executor=executor, chunk=50)
     columns = [f"{model}, {name}" for model in ("Separate", "Joint") for name in names]
     for row in (row for row in found if "correlation" in row.lower()):
