@@ -153,6 +153,8 @@ def label_key(label: object) -> str:
     ({'7'}, 'oak school')
     """
     text = str(label)
+    if text.isascii() and text.isalnum() and not text.isdigit():  # as most school codes are
+        return text.lower()
     text = text if text.isascii() else normalize("NFKC", text).translate(TYPOGRAPHY)
     text = " ".join(text.split()).casefold().removesuffix(" 00:00:00")
     code = _CODE.fullmatch(text)
@@ -165,10 +167,13 @@ def _factorise(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
         return _in_use(column.cat.codes.to_numpy(), column.cat.categories)
     if not getattr(column.dtype, "isnative", True):  # as some binary files are read
         column = column.astype(column.to_numpy().dtype.newbyteorder())
-    # Python strings are numbered a third faster without pandas' wrapper round them.
-    bare = getattr(column.dtype, "storage", None) == "python"
+    if getattr(column.dtype, "storage", None) == "python":
+        # Python strings are numbered a third faster bare, and sorted twice as fast in a list.
+        codes, seen = pd.factorize(np.asarray(column))
+        order = np.array(sorted(range(len(seen)), key=seen.tolist().__getitem__), np.intp)
+        return np.append(order.argsort(), -1)[codes], pd.Index(seen[order]).infer_objects()
     try:
-        codes, levels = pd.factorize(np.asarray(column) if bare else column, sort=True)
+        codes, levels = pd.factorize(column, sort=True)
     except TypeError as error:
         raise DataError(f"Column {column.name!r} holds neither numbers nor labels.") from error
     return codes, pd.Index(levels).infer_objects() if levels.dtype.kind == "O" else levels
