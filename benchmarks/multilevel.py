@@ -1,5 +1,6 @@
 """``va.fit``, from the data frame to standard errors."""
 
+import warnings
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -35,19 +36,25 @@ def with_mixedlm(long: pd.DataFrame) -> float:
     """The fastest peer for joint models, on one row for each score."""
     import mixedlm
 
-    fixed = " + ".join(f"d{k}{x}" for k in (1, 2) for x in ("", "x1", "x2", "x3"))
-    formula = f"y ~ 0 + {fixed} + (0 + d1 + d2 | school) + (0 + d1 + d2 | pupil)"
+    warnings.filterwarnings("ignore", "Model is singular")  # no pupil is in two cohorts
+    columns = [name for name in long if str(name).startswith("d")]
+    each = " + ".join(str(name) for name in columns[::4])
+    formula = (
+        f"y ~ 0 + {' + '.join(map(str, columns))} + (0 + {each} | school) + (0 + {each} | pupil)"
+    )
     control = mixedlm.lmerControl(check_nobs_vs_rankZ="ignore", check_nobs_vs_nlev="ignore")
     return float(mixedlm.lmer(formula, long, REML=False, control=control).logLik().value)
 
 
-def lengthen(data: pd.DataFrame) -> pd.DataFrame:
-    """Stack two outcomes, with a set of columns for each. This is not timed."""
+def lengthen(data: pd.DataFrame, outcomes: int, by: str | None) -> pd.DataFrame:
+    """Stack the outcomes, with four columns for each equation. This is not timed."""
+    scores = [f"y{k + 1}" for k in range(outcomes)]
     long = data.assign(pupil=data.index).melt(
-        ["school", "pupil", "x1", "x2", "x3"], ["y1", "y2"], value_name="y"
+        ["school", "cohort", "pupil", "x1", "x2", "x3"], scores, value_name="y"
     )
-    for k in (1, 2):
-        long[f"d{k}"] = (long["variable"] == f"y{k}") * 1.0
+    equation = long.groupby(["variable", by] if by else "variable").ngroup()
+    for k in range(equation.max() + 1):
+        long[f"d{k}"] = (equation == k) * 1.0
         for x in ("x1", "x2", "x3"):
             long[f"d{k}{x}"] = long[f"d{k}"] * long[x]
     return long.dropna()
@@ -72,10 +79,10 @@ def single(name: str, formula: str, data: pd.DataFrame, lme4: bool = False) -> C
     return Case(name, partial(ours, formula, data), peers | ({"lme4": r} if lme4 else {}))
 
 
-def joint(name: str, data: pd.DataFrame) -> Case:
-    """Two outcomes, beside mixedlm."""
-    peers = {"mixedlm": partial(with_mixedlm, lengthen(data))}
-    return Case(name, partial(ours, JOINT[:2], data), peers)
+def joint(name: str, data: pd.DataFrame, outcomes: int = 2, by: str | None = None) -> Case:
+    """Several outcomes or cohorts, beside mixedlm."""
+    peers = {"mixedlm": partial(with_mixedlm, lengthen(data, outcomes, by))}
+    return Case(name, partial(ours, JOINT[:outcomes], data, by=by), peers)
 
 
 def cases() -> Iterator[Case]:
@@ -105,10 +112,10 @@ def cases() -> Iterator[Case]:
     )
     yield joint("Joint, large, sorted by school", by_school(large))
     yield joint("The same, with a tenth of the scores missing", gappy(by_school(large)))
-    yield Case("Two cohorts, 3,400 pupils", partial(ours, ONE, small, by="cohort"))
-    yield Case("Five outcomes, 3,400 pupils", partial(ours, JOINT, small))
-    yield Case("Two cohorts, large", partial(ours, ONE, large, by="cohort"))
+    yield joint("Two cohorts, 3,400 pupils, sorted", by_school(small), 1, "cohort")
+    yield joint("Five outcomes, 3,400 pupils, sorted", by_school(small), 5)
+    yield joint("Two cohorts, large, sorted", by_school(large), 1, "cohort")
     yield Case("Two outcomes in two cohorts, large", partial(ours, JOINT[:2], large, by="cohort"))
     yield Case("Five outcomes, large", partial(ours, JOINT, pupils(600_000, 16_000, 5)))
 
-    yield Case("Ten times as large", partial(ours, ONE, pupils(6_000_000, 160_000, 1)))
+    yield Case("One outcome, ten times as large", partial(ours, ONE, pupils(6_000_000, 160_000, 1)))
