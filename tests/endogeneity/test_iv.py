@@ -138,6 +138,26 @@ def test_a_recoded_covariate_in_the_first_stage_changes_nothing(pupils):
     assert_allclose(one.endogeneity.statistic, other.endogeneity.statistic, rtol=1e-6)
 
 
+@pytest.mark.parametrize("school", ["", " + (1 | school)"])
+def test_an_intercept_that_the_covariates_add_up_to_is_no_instrument(pupils, school):
+    data, first = pupils.assign(boy=1 - pupils["girl"]), "gcse ~ girl + subjects" + school
+    dummies = "alevel ~ 0 + girl + boy + gcse" + school
+    usual, other = (va.fit_iv(f, first, data) for f in ("alevel ~ girl + gcse" + school, dummies))
+    assert_allclose(other.first_stage.statistic, usual.first_stage.statistic, rtol=1e-6)
+    assert_allclose(other.params["gcse"], usual.params["gcse"], rtol=1e-6)
+    with pytest.raises(va.DataError, match="no excluded instrument"):
+        va.fit_iv(dummies, "gcse ~ girl" + school, data)
+
+
+def test_an_instrument_far_from_zero_is_kept_when_the_intercept_is_an_instrument_too(pupils):
+    data = pupils.assign(z=pupils["subjects"].cat.codes.astype(float))
+    near, far = (
+        va.fit_iv("alevel ~ 0 + gcse", "gcse ~ z", data.assign(z=data["z"] + shift))
+        for shift in (0, 1e7)
+    )
+    assert_allclose(far.first_stage.statistic, near.first_stage.statistic, rtol=1e-6)
+
+
 def test_a_nearly_perfect_instrument_has_a_narrow_set_about_the_estimate():
     data = sf.simulate({"Strength": 1e4}, SIZES, seed=5)
     data["z"] = data["subjects"].cat.codes

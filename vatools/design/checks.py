@@ -44,19 +44,19 @@ def _absorbs(design: Design, k: int) -> bool:
     return bool(np.abs(levels - basis @ (basis.T @ levels)).max() < 1e-8)
 
 
-def unitless_products(design: Design, k: int, columns: tuple[int, ...]) -> np.ndarray:
-    """The columns' correlations or, if the intercept is not among them, their cosines.
+def unitless_products(columns: tuple[int, ...], mean: np.ndarray, cov: np.ndarray) -> np.ndarray:
+    """The columns' correlations or, unless the first is the intercept, their cosines.
 
     The squared diagonal of its Cholesky factor is the share of each column that a
     regression on those before it leaves over.
     """
-    mean, cov = design.moments(k, columns)
-    if 0 in columns:  # with an intercept, the means take no part
-        cov[columns.index(0), columns.index(0)] = 1
+    if columns[0] == 0:  # after an intercept, the means take no part
+        products = cov.copy()
+        products[0, 0] = 1
     else:
-        cov += mean * mean[:, None]
-    scale = np.sqrt(cov.diagonal())
-    return cov / scale / scale[:, None]
+        products = cov + mean * mean[:, None]
+    scale = np.sqrt(products.diagonal())
+    return products / scale / scale[:, None]
 
 
 def _check_rank(design: Design, k: int, columns: tuple[int, ...], where: str) -> None:
@@ -70,7 +70,7 @@ def _check_rank(design: Design, k: int, columns: tuple[int, ...], where: str) ->
         advice = "An outcome must vary." if design.equations[k].y in constant else advice
         names = examples(design.names[column] for column in constant)
         raise DataError(f"{names} is constant{where}. {advice}")
-    corr = unitless_products(design, k, columns)
+    corr = unitless_products(columns, mean, cov)
     if np.linalg.eigvalsh(corr)[0] > 1e-11:  # then so is every share left over
         return
     for i in np.flatnonzero(cholesky(corr).diagonal() ** 2 < 1e-11):

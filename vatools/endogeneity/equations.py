@@ -87,6 +87,9 @@ def read(outcome: str, first: str, data: pd.DataFrame, *, schools: bool = True) 
 
 def _excluded(design: Design, known: tuple[int, ...], offered: tuple[int, ...]) -> tuple[int, ...]:
     """Keep the offered columns that add something: a recoded covariate is no instrument."""
-    new = tuple(row for row in offered if row not in known)
-    left = cholesky(unitless_products(design, 0, known + new)).diagonal()[len(known) :] ** 2
-    return tuple(row for row, share in zip(new, left) if share > 1e-11)
+    kept = known
+    for row in (row for row in offered if row not in known):
+        columns = (*sorted(kept), row)  # the intercept first, once it is kept
+        if cholesky(unitless_products(columns, *design.moments(0, columns)))[-1, -1] ** 2 > 1e-11:
+            kept += (row,)
+    return kept[len(known) :]
