@@ -30,7 +30,7 @@ def sweeps(
     """
     stats, basis, theta = fit.statistics, fit.statistics.basis, fit.estimates.theta
     model, p, q = Likelihood(stats), len(basis.to_beta), len(weights)
-    schools = model.schools(stats, theta)
+    schools, undo = model.schools(stats, theta), np.linalg.inv(basis.to_beta)
     # With T = [X, y] and R the pupils' covariance: Z'R⁻¹Z and Z'R⁻¹T by school, and T'R⁻¹T.
     outcomes = np.eye(len(basis.term_equation), p + 1)
     outcomes[p:, p] = 1
@@ -47,7 +47,7 @@ def sweeps(
         spread = _inverse_root(tvt[:p, :p]).T
         beta = spread @ spread.T @ tvt[:p, p]
         if len(fit.constraints):
-            beta, spread = _constrain(fit, beta, spread)
+            beta, spread = _constrain(fit, beta, spread, undo)
 
         if sweep >= BURN_IN:
             loading = root @ (weights @ basis.to_effect @ factor)
@@ -80,9 +80,11 @@ def _draw_factor(
     return proposal if q * np.sum(proposal**2 - factor**2) < 2 * rng.exponential() else factor
 
 
-def _constrain(fit: Fit, beta: np.ndarray, spread: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _constrain(
+    fit: Fit, beta: np.ndarray, spread: np.ndarray, undo: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Centre beta on the constrained estimate, with no spread across an equality."""
-    basis, undo = fit.statistics.basis, np.linalg.inv(fit.statistics.basis.to_beta)
+    basis = fit.statistics.basis
     free, cov = basis.users_beta(beta[None], spread @ spread.T)
     left = undo @ fit.constraints.covariance(cov) @ undo.T
     return basis.working_beta(fit.constraints.project(free, cov))[0], cholesky(left)
